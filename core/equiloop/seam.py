@@ -1,0 +1,84 @@
+"""The one seam between the science and whatever runs it.
+
+An analysis is an options model and three pure functions. A runner sees only a `Job`: it runs each
+unit, anywhere and in any order, and hands back the pieces.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from importlib import import_module
+from typing import Any, Protocol, cast
+
+import numpy as np
+
+from equiloop import __version__
+from equiloop.options import Options
+from equiloop.result import Result
+from equiloop.study import Study
+
+Piece = dict[str, np.ndarray]
+"""A unit's outcome: plain arrays, so that it can be stored without pickle.
+
+Where a unit fits subsamples, "edges" holds one matrix of edge weights for each, NaN where
+unidentified. The edge probabilities are their mean.
+"""
+
+
+class Analysis(Protocol):
+    def split(self, study: Study, options: Any) -> tuple[Any, Sequence[Any]]:
+        """What all units share, and the units. Quick, and the only place for an `InputError`."""
+
+    def run(self, shared: Any, unit: Any) -> Piece:
+        """Do one unit. Its randomness follows from the options and the unit alone."""
+
+    def combine(self, shared: Any, pieces: Sequence[Piece]) -> Result:
+        """The result, from every unit's piece in the order of the units."""
+
+
+def analysis(kind: str) -> Analysis:
+    return cast(Analysis, import_module(f"equiloop.analyses.{kind}.job"))
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """An analysis of one study, split into units. It can be pickled."""
+
+    kind: str
+    shared: Any
+    units: Sequence[Any]
+    provenance: dict[str, Any]
+    notes: tuple[str, ...]
+
+    @classmethod
+    def plan(cls, kind: str, study: Study, options: Options) -> "Job":
+        """Raises `InputError` if the job cannot be done."""
+        shared, units = analysis(kind).split(study, options)
+        settings = options.model_dump(mode="json")
+        provenance = {
+            "kind": kind,
+            "version": __version__,
+            "options": settings,
+            "seed": settings.get("seed"),
+            "data_hash": study.fingerprint,
+            "variables": list(study.variables),
+        }
+        return cls(kind, shared, units, provenance, study.notes)
+
+    def run(self, index: int) -> Piece:
+        return analysis(self.kind).run(self.shared, self.units[index])
+
+    def combine(self, pieces: Sequence[Piece]) -> Result:
+        result = analysis(self.kind).combine(self.shared, pieces)
+        notes = [*self.notes, *result.summary.get("notes", [])]
+        return replace(result, summary=self.provenance | result.summary | {"notes": notes})
+
+
+def edge_probabilities(pieces: Sequence[Piece]) -> tuple[np.ndarray, np.ndarray, int] | None:
+    """The probabilities so far, their standard errors, and the number of subsamples behind them."""
+    matrices = [matrix for piece in pieces for matrix in piece.get("edges", ())]
+    if not matrices:
+        return None
+    count = len(matrices)
+    mean = sum((m.astype(float) for m in matrices), np.zeros(matrices[0].shape)) / count
+    variance = sum((m - mean) ** 2 for m in matrices) / max(count - 1, 1)
+    return mean, np.sqrt(variance / count), count

@@ -1,0 +1,12 @@
+"""Okabe and Ito's colours, which readers with any common colour blindness can tell apart."""
+
+INK = "#1f2933"
+MUTED = "#5f6b78"
+RULE = "#c9d1d9"
+PALE = "#f1f4f7"
+BLUE = "#0072b2"
+SKY = "#56b4e9"
+VERMILION = "#d55e00"
+ORANGE = "#e69f00"
+GREEN = "#009e73"
+PURPLE = "#cc79a7"

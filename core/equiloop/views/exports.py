@@ -1,0 +1,51 @@
+"""The network for other programs: networkx, GraphML (Cytoscape) and DOT (Graphviz)."""
+
+import io
+
+import networkx as nx
+import pandas as pd
+
+from equiloop.views.colours import INK, VERMILION
+from equiloop.views.names import printable
+from equiloop.views.network import Network
+
+_INTERACTIONS = {1: "activates", -1: "inhibits", 0: "affects"}
+_ARROWHEADS = {1: "normal", -1: "tee", 0: "odot"}
+
+
+def digraph(network: Network) -> nx.DiGraph:
+    graph = nx.DiGraph(threshold=network.threshold)
+    graph.add_nodes_from(network.variables)
+    for edge in network.edges.to_dict("records"):
+        ends = edge.pop("cause"), edge.pop("effect")
+        known = {key: value for key, value in edge.items() if pd.notna(value)}
+        graph.add_edge(*ends, **known, interaction=_INTERACTIONS[edge["sign"]])
+    return graph
+
+
+def graphml(network: Network) -> bytes:
+    graph = digraph(network)
+    for name, (x, y) in zip(network.variables, network.positions.tolist(), strict=True):
+        graph.add_node(name, name=printable(name), x=x, y=y)
+    buffer = io.BytesIO()
+    nx.write_graphml_xml(nx.relabel_nodes(graph, printable), buffer)
+    return buffer.getvalue()
+
+
+def _quoted(text: str) -> str:
+    return '"' + printable(text).replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def dot(network: Network) -> bytes:
+    lines = ["digraph equiloop {", 'node [shape=box, style=rounded, fontname="Helvetica"];']
+    # Graphviz reads &lt; and its like in labels, even quoted ones.
+    lines += [
+        f"{_quoted(v)} [label={_quoted(v.replace('&', '&amp;'))}];" for v in network.variables
+    ]
+    lines += [
+        f"{_quoted(edge.cause)} -> {_quoted(edge.effect)} [probability={edge.probability:.4f}, "
+        f"penwidth={3 * edge.probability:.2f}, arrowhead={_ARROWHEADS[edge.sign]}, "
+        f'color="{VERMILION if edge.in_loop else INK}"];'
+        for edge in network.edges.itertuples()
+    ]
+    return ("\n  ".join(lines) + "\n}\n").encode()

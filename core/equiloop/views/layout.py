@@ -1,0 +1,113 @@
+"""Where a network's nodes go: neighbours close, causes above effects, and no label on another.
+
+Positions are in points, with y growing downwards.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from equiloop.views.names import label
+
+NODE_HEIGHT = 20.0
+_ROW = 62.0
+
+
+def node_width(name: str) -> float:
+    """Room for the name in 10-point type."""
+    return 18 + sum(7.6 if c.isupper() or c in "mw" or not c.isascii() else 6 for c in label(name))
+
+
+def positions(names: Sequence[str], edges: Sequence[tuple[str, str]]) -> np.ndarray:
+    """One (x, y) for each name. Variables without an edge stand in rows at the bottom."""
+    number = {name: i for i, name in enumerate(names)}
+    pairs = np.array([(number[a], number[b]) for a, b in edges], dtype=int).reshape(-1, 2)
+    linked, pairs = np.unique(pairs, return_inverse=True)
+    alone = np.setdiff1d(np.arange(len(names)), linked)
+    column = max(map(node_width, names), default=0) + 14
+    places = np.zeros((len(names), 2))
+    if len(linked):
+        step = max(column, 84)
+        places[linked] = _on_grid(_flowing(len(linked), pairs.reshape(-1, 2)), step)
+    width, bottom = places.max(0, initial=0)
+    per_row = max(int(width // column) + 1, int(np.sqrt(len(alone) * 60 / column)), 4)
+    rows, columns = np.divmod(np.arange(len(alone)), per_row)
+    places[alone] = np.c_[columns * column, bottom + _ROW * (len(linked) > 0) + rows * 30]
+    return places
+
+
+def _distances(size: int, pairs: np.ndarray) -> np.ndarray:
+    """Steps between nodes, ignoring direction. Separate parts count as a little apart."""
+    steps = np.full((size, size), np.inf)
+    steps[pairs[:, 0], pairs[:, 1]] = steps[pairs[:, 1], pairs[:, 0]] = 1
+    np.fill_diagonal(steps, 0)
+    for via in range(size):
+        np.minimum(steps, steps[:, via, None] + steps[via], out=steps)
+    apart = max(steps[np.isfinite(steps)].max() * 0.75, np.sqrt(size) / 2, 1.5)
+    return np.where(np.isfinite(steps), steps, apart)
+
+
+def _flowing(size: int, pairs: np.ndarray) -> np.ndarray:
+    """Stress majorization (Gansner, Koren and North), with each edge pulled to point down."""
+    steps = _distances(size, pairs)
+    weights = np.divide(1, steps**2, where=steps > 0, out=np.zeros_like(steps))
+    solve = np.linalg.inv(np.diag(weights.sum(1)) - weights + 1 / size)
+    cause, effect = pairs.T
+
+    def relaxed(seed: int) -> tuple[float, np.ndarray]:
+        z = np.random.default_rng(seed).normal(size=(size, 2)) @ np.array([1, 1j])
+        for _ in range(80):
+            gaps = np.abs(z[:, None] - z)
+            push = weights * steps / np.maximum(gaps, 1e-9)
+            short = np.clip(0.7 - (z[effect] - z[cause]).imag, 0, 1)
+            down = np.bincount(effect, short, size) - np.bincount(cause, short, size)
+            z = solve @ (push.sum(1) * z - push @ z + 0.6j * down)
+        return round(float((weights * (gaps - steps) ** 2).sum() + short @ short), 6), z
+
+    return min(map(relaxed, range(6 if size <= 40 else 1)), key=lambda trial: trial[0])[1]
+
+
+def _on_grid(z: np.ndarray, column: float) -> np.ndarray:
+    """Each node takes the nearest free place of a staggered grid, from the centre outwards."""
+    spread = 1.15 * max(1.0, np.sqrt(len(z) / 4) / max(float(np.abs(z).mean()), 1e-9) * 0.85)
+    z = np.round(z * spread, 6)
+    reach = int(np.abs(z).max() + np.sqrt(len(z))) + 2
+    rows, columns = (a.ravel() for a in np.mgrid[-reach : reach + 1, -reach : reach + 1])
+    grid = columns + rows % 2 / 2 + 1j * rows
+    taken, free = np.zeros(len(z), dtype=int), np.ones(len(grid), dtype=bool)
+    for node in np.argsort(np.abs(z), kind="stable"):
+        taken[node] = np.where(free, np.abs(grid - z[node]), np.inf).argmin()
+        free[taken[node]] = False
+    places = np.c_[grid[taken].real * column, grid[taken].imag * _ROW]
+    return places - places.min(0)
+
+
+def curve(start: np.ndarray, end: np.ndarray, bend: float, t: np.ndarray) -> np.ndarray:
+    """Points of the parabola whose middle lies `bend` to the side of the straight line."""
+    along = end - start
+    side = np.array([along[1], -along[0]]) / np.hypot(*along)
+    return start + t[:, None] * along + (4 * bend * t * (1 - t))[:, None] * side
+
+
+def bends(
+    names: Sequence[str], places: np.ndarray, edges: Sequence[tuple[str, str]]
+) -> list[float]:
+    """For each edge, the least bend that takes it round other nodes and its own reverse."""
+    number = {name: i for i, name in enumerate(names)}
+    reach = np.array([(node_width(name) / 2 + 6, NODE_HEIGHT / 2 + 6) for name in names])
+    present, t = set(edges), np.linspace(0, 1, 32)
+
+    def least(cause: str, effect: str) -> float:
+        ends = [number[cause], number[effect]]
+        choices = (10, 22, 34) if (effect, cause) in present else (0, 12, -12, 24, -24, 34, -34)
+        crossed = []
+        for bend in choices:
+            points = curve(places[ends[0]], places[ends[1]], bend, t)
+            inside = (np.abs(points[:, None] - places) < reach).all(2)
+            inside[:, ends] = False
+            crossed.append(inside.sum())
+            if not crossed[-1]:
+                break
+        return choices[int(np.argmin(crossed))]
+
+    return [least(*edge) for edge in edges]

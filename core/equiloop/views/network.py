@@ -1,0 +1,81 @@
+"""The network of a result: the one source of its picture, its exports and the dashboard's graph."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from equiloop.errors import InputError
+from equiloop.views import layout
+
+if TYPE_CHECKING:
+    from equiloop.result import Result
+
+THRESHOLD = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """`candidates` is the result's `edges` table, without the unidentified ones.
+
+    Its added column `loop_level` is the highest threshold at which the edge lies on a loop.
+    """
+
+    variables: list[str]
+    candidates: pd.DataFrame
+    threshold: float
+
+    @classmethod
+    def of(cls, result: "Result", threshold: float = THRESHOLD) -> "Network":
+        if "edges" not in result.tables:
+            raise InputError(f"A result of {result.summary['kind']} has no network.")
+        if not 0 < threshold <= 1:
+            raise InputError("The threshold is a probability above 0 and at most 1.")
+        variables, edges = result.summary["variables"], result.tables["edges"]
+        edges = edges[edges.probability > 0]
+        number = {name: i for i, name in enumerate(variables)}
+        at = tuple(edges[end].map(number).to_numpy(int) for end in ("cause", "effect"))
+        levels = np.zeros((len(variables), len(variables)))
+        if "loops" in result.summary:
+            _mark_listed_loops(levels, result.summary["loops"], number)
+        else:
+            levels[at] = edges.probability
+            levels = np.minimum(levels, _strongest_paths(levels).T)
+        return cls(variables, edges.assign(loop_level=levels[at]), threshold)
+
+    @cached_property
+    def edges(self) -> pd.DataFrame:
+        """The edges at the threshold, with `in_loop` in place of `loop_level`."""
+        shown = self.candidates[self.candidates.probability >= self.threshold]
+        return shown.assign(in_loop=shown.loop_level >= self.threshold).drop(columns="loop_level")
+
+    @cached_property
+    def pairs(self) -> list[tuple[str, str]]:
+        return list(zip(self.edges.cause, self.edges.effect, strict=True))
+
+    @cached_property
+    def positions(self) -> np.ndarray:
+        return layout.positions(self.variables, self.pairs)
+
+    @cached_property
+    def bends(self) -> list[float]:
+        return layout.bends(self.variables, self.positions, self.pairs)
+
+
+def _mark_listed_loops(
+    levels: np.ndarray, loops: list[dict[str, Any]], number: dict[str, int]
+) -> None:
+    """A loop counts by how often it appears whole: A → B or B → A, half each, is no loop."""
+    for loop in loops:
+        causes = np.array([number[name] for name in loop["variables"]])
+        np.maximum.at(levels, (causes, np.roll(causes, -1)), loop["share"])
+
+
+def _strongest_paths(probabilities: np.ndarray) -> np.ndarray:
+    """From row to column, the weakest edge of the path on which that is strongest."""
+    paths = probabilities.copy()
+    for via in range(len(paths)):
+        np.maximum(paths, np.minimum(paths[:, via, None], paths[via]), out=paths)
+    return paths

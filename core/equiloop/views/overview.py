@@ -1,0 +1,50 @@
+"""What the report, the notebook and the dashboard all show of a result."""
+
+import json
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from equiloop.views import gallery, prose
+from equiloop.views.network import THRESHOLD, Network
+from equiloop.views.sheet import Picture
+from equiloop.views.tables import plain_values
+
+if TYPE_CHECKING:
+    from equiloop.result import Result
+
+FORMAT = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Overview:
+    result: "Result"
+    network: Network | None
+    pictures: list[Picture]
+
+    @classmethod
+    def of(cls, result: "Result", threshold: float = THRESHOLD) -> "Overview":
+        network = Network.of(result, threshold) if "edges" in result.tables else None
+        return cls(result, network, gallery.pictures(result, network))
+
+    @property
+    def words(self) -> dict[str, Any]:
+        return {
+            "title": prose.title(self.result),
+            "findings": prose.findings(self.result, self.network),
+            "methods": prose.methods(self.result),
+        }
+
+    def to_json(self) -> bytes:
+        """For the dashboard, which so needs no layout, loop search or wording of its own."""
+        pictures = [{"name": p.name, "title": p.title, "caption": p.caption} for p in self.pictures]
+        content = {"format": FORMAT, **self.words, "pictures": pictures, "network": None}
+        if network := self.network:
+            columns = ("cause", "effect", "probability", "sign", "loop_level")
+            content["network"] = {
+                "threshold": network.threshold,
+                "variables": network.variables,
+                "positions": network.positions.round(1).tolist(),
+                "edges": {name: plain_values(network.candidates[name]) for name in columns},
+                "bends": [[*p, b] for p, b in zip(network.pairs, network.bends, strict=True)],
+            }
+        return json.dumps(content, separators=(",", ":"), allow_nan=False).encode()

@@ -1,0 +1,61 @@
+"""A result as HTML: the self-contained report, and the short form that a notebook shows."""
+
+import json
+from functools import cache
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+from equiloop.views.overview import Overview
+from equiloop.views.tables import is_matrix
+
+_MOST_ROWS = 60
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, list | tuple):
+        return ", ".join(map(str, value))
+    if pd.isna(value):
+        return ""
+    if isinstance(value, float):
+        return f"{value:,.1f}" if abs(value) >= 1000 else f"{value:.3g}"
+    return str(value)
+
+
+def _option(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+@cache
+def _template(name: str) -> jinja2.Template:
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader("equiloop.views"),
+        autoescape=True,
+        trim_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    pages.filters |= {"cell": _cell, "option": _option}
+    pages.tests["numeric"] = pd.api.types.is_any_real_numeric_dtype
+    return pages.get_template(name)
+
+
+def report(overview: Overview) -> str:
+    result = overview.result
+    listed = {name: t for name, t in result.tables.items() if not is_matrix(t) and len(t)}
+    return _template("report.html").render(
+        overview.words,
+        summary=result.summary,
+        pictures=overview.pictures,
+        tables=listed,
+        most_rows=_MOST_ROWS,
+    )
+
+
+def notebook_cell(overview: Overview) -> str:
+    result = overview.result
+    return _template("notebook.html").render(
+        overview.words, summary=result.summary, pictures=overview.pictures[:2], tables=result.tables
+    )

@@ -1,0 +1,168 @@
+"""Which columns are the variables, under which names, and where each table keeps them."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from equiloop.errors import InputError, located
+from equiloop.names import fold, listed, natural, quoted, repeated, tidy, unknown
+from equiloop.reading.intake import Intake, parsing
+from equiloop.reading.table import Table
+
+_SCATTER = re.compile(r"(fsc|ssc)[-_. ][ahw]")
+_INSTRUMENT = re.compile(
+    r"(v?[fsb]sc|fs|ss|forward scatter|side scatter|time|hdr)([^a-z].*)?"
+    r"|(pulse[ _])?width|doublet|(event|cell)[ _]?length|center|offset|residual"
+)
+_ROW_NAMES = re.compile(r"|unnamed: \d+|\.\.\.1|__index_level_\d+__")
+_BOOKKEEPING = re.compile(
+    r"index|id|(cell|event|row)[ _.]?(id|no|number|#|index)"
+    r"|(experiment|batch|replicate|sample|plate|well|donor|cluster)([ _.]?(id|no|number))?"
+)
+
+
+@dataclass(frozen=True)
+class Selection:
+    variables: list[str]
+    positions: list[list[int]]
+    """For each table, the column of each variable."""
+    aliases: dict[str, str]
+    """The variable behind each folded name of a channel, or of a column before renaming."""
+    unchosen: set[str]
+    """The folded names of the other columns."""
+
+
+def admit_header(names: list[str], intake: Intake) -> None:
+    """Refuse too many columns of numbers before the rows are read."""
+    if not intake.options.variables:
+        aside = {*map(fold, [*intake.options.exclude, intake.options.condition_column])}
+        patterns = _INSTRUMENT, _ROW_NAMES, _BOOKKEEPING
+        keys = [key for key in map(fold, names) if key not in aside]
+        intake.admit_variables(sum(not any(p.fullmatch(key) for p in patterns) for key in keys))
+
+
+class _Columns:
+    """A table's columns, to be found by their new names, their own, or their channels'."""
+
+    def __init__(self, table: Table, rename: dict[str, str]) -> None:
+        self.table, self.names = table, list(table.columns)
+        self.exact: dict[str, list[int]] = {}
+        self.folded: dict[str, list[int]] = {}
+        self._learn(table.channels or [])
+        self._learn(table.columns)
+        self.renamed = {old: self.named(old) for old in rename}
+        for old, positions in self.renamed.items():
+            for position in positions:
+                self.names[position] = tidy(rename[old])
+        if rename:
+            self._learn(self.names)
+
+    def _learn(self, names: list[str]) -> None:
+        exact, folded = defaultdict(list), defaultdict(list)
+        for position, name in enumerate(names):
+            if position != self.table.condition_index:
+                exact[name].append(position)
+                folded[fold(name)].append(position)
+        self.exact |= exact
+        self.folded |= folded
+
+    def named(self, name: str) -> list[int]:
+        return self.exact.get(tidy(name)) or self.folded.get(fold(name), [])
+
+    def asked_for(self, name: str) -> int:
+        positions = self.named(name)
+        if not positions:
+            raise InputError(unknown(name, self.names, "a column"))
+        if len(positions) > 1:
+            raise InputError(f"{quoted(name)} fits {len(positions)} columns. Rename all but one.")
+        return positions[0]
+
+    def measurements(self, excluded: set[int], left_out: dict[str, set[str]]) -> list[int]:
+        """The columns that are variables by default. `left_out` gets the others, by reason."""
+        table = self.table
+        keys = [fold(name) for name in table.channels or table.columns]
+        from_cytometer = table.channels is not None or any(map(_SCATTER.fullmatch, keys))
+        chosen = []
+        for position, (key, name) in enumerate(zip(keys, self.names, strict=True)):
+            if position in excluded or position == table.condition_index:
+                continue
+            if _ROW_NAMES.fullmatch(key):
+                if any(keys[:position]) and not key and table.holds_numbers(position):
+                    raise InputError(
+                        f"column {position + 1} has numbers but no name. Name or remove it; "
+                        "if commas mark decimals, separate the fields with semicolons."
+                    )
+            elif from_cytometer and _INSTRUMENT.fullmatch(key):
+                left_out["time, scatter or instrument channels"].add(name)
+            elif _BOOKKEEPING.fullmatch(fold(name)):
+                left_out["labels rather than measurements"].add(name)
+            elif not table.holds_numbers(position):
+                left_out["they hold no numbers"].add(name)
+            else:
+                chosen.append(position)
+        return chosen
+
+
+def select(tables: Sequence[Table], intake: Intake) -> Selection:
+    options = intake.options
+    if not all(map(tidy, options.rename.values())):
+        raise InputError("A column cannot be renamed to an empty name.")
+    every = [_Columns(table, options.rename) for table in tables]
+    with located("Cannot rename or exclude"):
+        for name in [*options.rename, *options.exclude]:
+            if not any(
+                c.renamed.get(name, name in options.exclude and c.named(name)) for c in every
+            ):
+                raise InputError(unknown(name, every[0].table.columns, "a column"))
+    left_out: dict[str, set[str]] = defaultdict(set)
+    chosen = [_choose(columns, left_out, intake) for columns in every]
+    for reason, names in left_out.items():
+        intake.notes.append(f"Columns left out, as {reason}: {listed(sorted(names, key=natural))}.")
+
+    # Letter case tells variables apart only where one table has both spellings.
+    exact = {key for names in chosen for key in repeated(map(fold, names))}
+    keyed = [
+        {name if fold(name) in exact else fold(name): (name, at) for name, at in names.items()}
+        for names in chosen
+    ]
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    for found in keyed:
+        for key, (name, _) in found.items():
+            spellings[key][name] += 1
+    spelt = {key: max(sorted(seen), key=seen.__getitem__) for key, seen in spellings.items()}
+    order = sorted(spelt, key=lambda key: natural(spelt[key]))
+    aliases = {}
+    for columns, found in zip(every, keyed, strict=True):
+        if absent := [key for key in order if key not in found]:
+            other = next(t for t, has in zip(tables, keyed, strict=True) if absent[0] in has)
+            raise InputError(
+                f"{columns.table.where} has no numbers for {listed(spelt[k] for k in absent)}, "
+                f"unlike {other.where}. Choose columns that all have with --variables, or give "
+                "them one name with --rename."
+            )
+        variable = {at: spelt[key] for key, (_, at) in found.items()}
+        aliases |= {key: variable[at[0]] for key, at in columns.folded.items() if at[0] in variable}
+    return Selection(
+        [spelt[key] for key in order],
+        [[found[key][1] for key in order] for found in keyed],
+        aliases,
+        {key for columns in every for key in columns.folded} - set(aliases),
+    )
+
+
+def _choose(columns: _Columns, left_out: dict[str, set[str]], intake: Intake) -> dict[str, int]:
+    """The position of each of a table's variables."""
+    options = intake.options
+    with parsing(columns.table.where):
+        excluded = {position for name in options.exclude for position in columns.named(name)}
+        if options.variables:
+            positions = sorted(set(map(columns.asked_for, options.variables)) - excluded)
+        else:
+            positions = columns.measurements(excluded, left_out)
+        intake.admit_variables(len(positions))
+        if not positions:
+            raise InputError("no column of measurements is left. Choose some with --variables.")
+        if twice := repeated(columns.names[position] for position in positions):
+            raise InputError(f"several columns are named {listed(twice)}. Rename all but one.")
+    return {columns.names[position]: position for position in positions}

@@ -1,0 +1,47 @@
+"""Cells with missing values are left out and counted, unless there are too many."""
+
+import numpy as np
+
+from equiloop.errors import InputError
+from equiloop.names import counted, listed, quoted
+from equiloop.reading.intake import Intake
+
+
+def complete_cells(
+    cells: dict[str, np.ndarray], unlabelled: dict[str, int], variables: list[str], intake: Intake
+) -> dict[str, np.ndarray]:
+    """Each condition's complete rows. `unlabelled` counts each file's rows with no condition."""
+    limit = intake.options.max_missing
+    kept, gaps = dict(cells), np.zeros(len(variables), dtype=int)
+    for name, values in cells.items():
+        if np.isfinite(values).all():
+            continue
+        if (infinite := np.isinf(values).any(axis=0)).any():
+            raise InputError(
+                f"Condition {quoted(name)} has infinite values in "
+                f"{listed(v for v, bad in zip(variables, infinite, strict=True) if bad)}. Correct "
+                "or empty them; if they are logarithms of 0, give the values before the logarithm."
+            )
+        missing = np.isnan(values)
+        gaps += missing.sum(axis=0)
+        kept[name] = values[~missing.any(axis=1)]
+
+    total = sum(map(len, cells.values())) + sum(unlabelled.values())
+    lost = total - sum(map(len, kept.values()))
+    if not lost:
+        return kept
+    worst = [j for j in np.argsort(-gaps, kind="stable")[:5] if gaps[j]]
+    causes = [f"{quoted(variables[j])} in {gaps[j]:,}" for j in worst]
+    causes += [f"the condition in {n:,} of {where}" for where, n in unlabelled.items() if n][:5]
+    advice = "Fill them in, leave the column out with --exclude, or raise --max-missing."
+    account = f"{lost:,} of {counted(total, 'cell')} lack a value ({'; '.join(causes)})"
+    if lost > limit * total:
+        raise InputError(f"{account}, which is more than {limit:.0%}. {advice}")
+    for name, values in kept.items():
+        if not len(values) or len(values) < (1 - max(limit, 0.5)) * len(cells[name]):
+            raise InputError(
+                f"{account}, and only {len(values):,} of {len(cells[name]):,} would remain in "
+                f"condition {quoted(name)}. {advice}"
+            )
+    intake.notes.append(f"{account} and are left out.")
+    return kept

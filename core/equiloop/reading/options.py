@@ -1,0 +1,58 @@
+"""How to read the data, and how much of it. Imports nothing heavy."""
+
+from typing import Any, Literal
+
+from pydantic import Field, field_validator
+
+from equiloop.options import InterventionType, Options
+
+
+class ReadOptions(Options):
+    condition_column: str = "condition"
+    """The column (of obs, in AnnData) that names each cell's condition."""
+    rows_are_conditions: bool = False
+    """Each row is a condition of its own, named by its file and its number: 'knockouts 3'."""
+    variables: list[str] = Field(default_factory=list)
+    """The columns, markers or genes to use; if empty, all that hold measurements."""
+    exclude: list[str] = Field(default_factory=list)
+    """Columns to leave out."""
+    rename: dict[str, str] = Field(default_factory=dict)
+    """New names for columns, each as old=new."""
+    intervention_type: InterventionType | None = None
+    """Instead of a design, where conditions are named after their targets: their type."""
+    control: list[str] = Field(default_factory=list)
+    """With an intervention type: the conditions that are controls."""
+    max_missing: float = Field(0.2, ge=0, le=1)
+    """The largest share of cells that may be left out for missing values."""
+    decimal: Literal["auto", "point", "comma"] = "auto"
+    """The decimal mark, for tables whose numbers leave it open."""
+    compensate: bool = True
+    """FCS: apply the file's spillover matrix."""
+    data_set: int | None = Field(None, ge=1)
+    """FCS: which of a file's data sets to read, from 1."""
+    layer: str | None = None
+    """AnnData: a layer, or raw, to read instead of X."""
+    gene_column: str | None = None
+    """AnnData: the column of var that names the genes, instead of its index."""
+
+    @field_validator("rename", mode="before")
+    @classmethod
+    def _from_pairs(cls, value: Any) -> Any:
+        if not isinstance(value, list | tuple):
+            return value
+        if not all(isinstance(pair, str) and "=" in pair for pair in value):
+            raise ValueError("write each renaming as old=new")
+        return dict(pair.rsplit("=", 1) for pair in value)
+
+
+class Limits(Options):
+    decompressed_bytes: int = Field(16 * 2**30, ge=1)
+    """The most that the files may hold once unpacked, and the cells at 8 bytes a value."""
+    variables: int = Field(500, ge=1)
+    """The most variables in a study."""
+    conditions: int = Field(10_000, ge=1)
+    """The most conditions in a study, and the most files."""
+
+
+DEFAULT_OPTIONS = ReadOptions()
+DEFAULT_LIMITS = Limits()

@@ -1,0 +1,59 @@
+"""Whatever a user passes as data, as tables. A format's library is imported when it is met."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any
+
+import pandas as pd
+
+from equiloop.errors import InputError, located
+from equiloop.names import fold, natural, tidy
+from equiloop.reading.files import files
+from equiloop.reading.intake import Intake, NoTable, parsing
+from equiloop.reading.table import FrameTable, Table
+
+Data = Any
+"""Paths of files, folders and zips; a DataFrame or AnnData; or a dict of these by name."""
+
+
+def open_tables(data: Data, intake: Intake) -> list[Table]:
+    if _in_memory(data):
+        data = {"data": data}
+    if isinstance(data, Mapping) and all(map(_in_memory, data.values())):
+        names = sorted(data, key=lambda name: natural(tidy(name)))
+        tables = [_from_memory(tidy(name), data[name], intake) for name in names]
+    else:
+        tables = _from_files(data, intake)
+    if not tables:
+        raise InputError(
+            " ".join(["There are no data: no table of cells was given.", *intake.notes])
+        )
+    return tables
+
+
+def _in_memory(data: object) -> bool:
+    return isinstance(data, pd.DataFrame) or hasattr(data, "obs_names")
+
+
+def _from_memory(name: str, data: Any, intake: Intake) -> Table:
+    with located(name):
+        if not isinstance(data, pd.DataFrame):
+            return import_module("equiloop.reading.h5ad").from_memory(name, data, intake)
+        wanted = fold(intake.options.condition_column)
+        levels = [level for level in data.index.names if fold(str(level)) == wanted]
+        if levels and levels[0] not in data.columns:
+            data = data.reset_index(levels[0])
+        return FrameTable(name, name, data, intake)
+
+
+def _from_files(data: Any, intake: Intake) -> list[Table]:
+    tables = []
+    for file in files(data, intake):
+        try:
+            with parsing(file.name):
+                tables += import_module(f"equiloop.reading.{file.format}").tables(file, intake)
+        except NoTable:
+            if not file.among_others:
+                raise
+            intake.notes.append(f"{file.name} holds no cells and is left out.")
+    return tables

@@ -1,0 +1,130 @@
+"""What every format is turned into: named columns whose values are read only when chosen."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from equiloop.errors import InputError
+from equiloop.names import find, fold, quoted, tidy
+from equiloop.reading import numbers
+from equiloop.reading.intake import Intake
+
+Rows = np.ndarray | slice
+
+
+class Table(ABC):
+    """`name` is the condition, unless a column names them; `where` is for messages."""
+
+    def __init__(
+        self, name: str, where: str, columns: Sequence[object], length: int, intake: Intake
+    ) -> None:
+        self.name, self.where, self.length, self.intake = name, where, length, intake
+        self.columns = [tidy(column) for column in columns]
+        self.channels: list[str] | None = None
+        """A cytometer's own names for the columns."""
+        self.condition_index: int | None = None
+
+    def labels(self) -> pd.Series | None:
+        """Each row's condition, if the table says."""
+        return None
+
+    def holds_numbers(self, column: int) -> bool:
+        return True
+
+    @abstractmethod
+    def values(self, columns: list[int], rows: Rows) -> np.ndarray:
+        """Rows by columns, as float64, with NaN where a value is missing."""
+
+    def find_condition_column(self, names: list[str]) -> int | None:
+        """Only the default column may be absent."""
+        wanted = self.intake.options.condition_column
+        if wanted == "condition" and "condition" not in map(fold, names):
+            return None
+        position = find(wanted, names, "a column")
+        if names.count(names[position]) > 1:
+            raise InputError(f"two columns are named {quoted(wanted)}. Rename one.")
+        return position
+
+
+class ColumnTable(Table):
+    """A table that is stored a column at a time, as numbers or as text."""
+
+    @abstractmethod
+    def column(self, position: int) -> pd.Series:
+        """Indexed by the row numbers that the user sees."""
+
+    def labels(self) -> pd.Series | None:
+        self.condition_index = self.find_condition_column(self.columns)
+        return None if self.condition_index is None else self.column(self.condition_index)
+
+    def holds_numbers(self, column: int) -> bool:
+        series = self.column(column)
+        if series.dtype.kind in "iuf":
+            return bool(series.notna().any())
+        if series.dtype.kind not in "OU" or isinstance(series.dtype, pd.CategoricalDtype):
+            return False
+        for sample in (series.iloc[:: len(series) // 200 + 1], series):
+            cells = [cell for cell in map(str, sample.dropna()) if not numbers.is_missing(cell)]
+            if cells:
+                return 2 * sum(map(numbers.looks_numeric, cells)) >= len(cells)
+        return False
+
+    def values(self, columns: list[int], rows: Rows) -> np.ndarray:
+        values = np.empty((len(np.arange(self.length)[rows]), len(columns)), order="F")
+        written: dict[int, pa.Array] = {}
+        for j, column in enumerate(columns):
+            values[:, j], texts = _split(self.column(column), rows)
+            if texts is not None:
+                written[j] = texts
+        for j, parsed in self._parse(written, columns, rows).items():
+            np.copyto(values[:, j], parsed, where=~np.isnan(parsed))
+        return values
+
+    def _parse(
+        self, written: dict[int, pa.Array], columns: list[int], rows: Rows
+    ) -> dict[int, np.ndarray]:
+        mark = self.intake.options.decimal
+        plain = {j: None if mark == "comma" else numbers.parse_plain(t) for j, t in written.items()}
+        parsed = {j: values for j, values in plain.items() if values is not None}
+        if len(parsed) == len(written):
+            return parsed
+        if mark == "auto":
+            mark = numbers.decimal_mark(written.values())
+        for j, texts in written.items():
+            parsed[j], wrong = numbers.parse(texts, mark)
+            if wrong.any():
+                first = int(wrong.argmax())
+                raise InputError(
+                    f"{quoted(texts[first].as_py())} in column {quoted(self.columns[columns[j]])}, "
+                    f"row {self.column(columns[j]).index[rows][first]}, is not a number with a "
+                    f"decimal {mark}. Correct or empty it, or leave the column out with --exclude."
+                )
+        return parsed
+
+
+class FrameTable(ColumnTable):
+    def __init__(self, name: str, where: str, frame: pd.DataFrame, intake: Intake) -> None:
+        super().__init__(name, where, list(frame.columns), len(frame), intake)
+        self.frame = frame
+
+    def column(self, position: int) -> pd.Series:
+        return self.frame.iloc[:, position]
+
+
+def _split(series: pd.Series, rows: Rows) -> tuple[np.ndarray | float, pa.Array | None]:
+    """The cells that are stored as numbers, and those that are stored as text."""
+    if series.dtype.kind in "iufb":
+        return series.to_numpy(float, na_value=np.nan)[rows], None
+    series = series.iloc[rows]
+    if isinstance(series.dtype, pd.ArrowDtype) and series.dtype.kind == "U":
+        return np.nan, pa.array(series)
+    cells = series.astype(object).where(series.notna(), np.nan).tolist()
+    real = [isinstance(cell, Real) and not isinstance(cell, bool) for cell in cells]
+    pairs = list(zip(cells, real, strict=True))
+    stored = np.array([cell if is_real else np.nan for cell, is_real in pairs], dtype=float)
+    texts = pa.array([None if is_real else str(cell) for cell, is_real in pairs], pa.string())
+    return stored, None if all(real) else texts

@@ -1,0 +1,94 @@
+"""CSV and TSV."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from equiloop.errors import InputError
+from equiloop.names import counted
+from equiloop.reading.files import File, stem
+from equiloop.reading.intake import Intake
+from equiloop.reading.layout import TOP, SheetTable, find_header
+from equiloop.reading.table import Table
+
+_LONGEST_LINE = 2**22
+
+
+def sheets(file: File, intake: Intake) -> Iterator[tuple[str, Iterator[list[str]]]]:
+    """The file as one nameless sheet of rows."""
+    yield "", _rows(file, _separator(file))
+
+
+def tables(file: File, intake: Intake) -> list[Table]:
+    separator = _separator(file)
+    top = list(islice(_rows(file, separator), TOP))
+    header = find_header(top, file.name, intake)
+    widths = Counter(len(row) for row in top[header.body :] if "".join(row).strip())
+    width = max(widths, key=lambda width: (widths[width], width == len(header.names)))
+    ragged = []
+
+    def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
+        if not row.text.strip(f" \t`\x1a{separator}"):
+            return "skip"
+        ragged.append(row)
+        return "error"
+
+    names = [str(i) for i in range(width)]
+    try:
+        body = pyarrow.csv.read_csv(
+            pa.input_stream(str(file.path), compression=None),
+            pyarrow.csv.ReadOptions(
+                column_names=names,
+                skip_rows_after_names=header.body,
+                use_threads=False,
+                block_size=2 * _LONGEST_LINE,
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=on_ragged,
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+    except pa.ArrowInvalid:
+        if not ragged:
+            raise
+        raise InputError(
+            f"row {ragged[0].number} has {counted(ragged[0].actual_columns, 'field')}, but others "
+            f"have {width}. Correct or remove it; a value that holds {separator!r} needs quotes."
+        ) from None
+    frame = body.to_pandas(types_mapper=pd.ArrowDtype)
+    return [SheetTable(stem(file.name), file.name, header, frame, intake)]
+
+
+def _lines(file: File) -> Iterator[str]:
+    with file.path.open(encoding="utf-8-sig", newline="") as text:
+        while line := text.readline(_LONGEST_LINE):
+            if len(line) == _LONGEST_LINE:
+                raise InputError(f"a line exceeds the limit of {_LONGEST_LINE:,} characters.")
+            yield line
+
+
+def _rows(file: File, separator: str) -> Iterator[list[str]]:
+    return csv.reader(_lines(file), delimiter=separator, skipinitialspace=True)
+
+
+def _separator(file: File) -> str:
+    """The one that cuts most lines into the same number of fields. A name's ending often lies."""
+    lines = [line for line in islice(_lines(file), TOP) if line.strip()]
+
+    def agreement(separator: str) -> int:
+        try:
+            widths = Counter(map(len, csv.reader(lines, delimiter=separator)))
+        except csv.Error:  # with the wrong separator, a wide line is one overlong field
+            return 0
+        return max((count for width, count in widths.items() if width > 1), default=0)
+
+    best = max("\t;,|", key=agreement)
+    return best if agreement(best) or not agreement(" ") else " "

@@ -1,0 +1,61 @@
+"""numba, set up once for every hot loop."""
+
+import hashlib
+import os
+import re
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from platformdirs import user_cache_path
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@cache
+def _sources(module: str) -> frozenset[bytes]:
+    """The text of one of our modules, and of those that it imports."""
+    path = Path(__file__).parent.parent.joinpath(*module.split(".")).with_suffix(".py")
+    text = path.read_bytes() if path.exists() else b""
+    imported = re.findall(rb"^from (equiloop\.[\w.]+) import", text, re.MULTILINE)
+    return frozenset([text]).union(*(_sources(name.decode()) for name in imported))
+
+
+@cache
+def _cache_folder(module: str) -> str:
+    """numba misses a change to a callee in another file, so the folder is named by all source."""
+    root = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("equiloop"))
+    return str(root / hashlib.sha256(b"".join(sorted(_sources(module)))).hexdigest()[:16])
+
+
+def _compiled(function: Function, *, allocates: bool) -> Function:
+    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder(function.__module__)
+    try:
+        compiled = numba.njit(
+            cache=True,
+            nogil=True,
+            error_model="numpy",
+            fastmath={"reassoc", "contract", "nsz"},  # vectorize, but keep inf and NaN
+            no_cfunc_wrapper=True,
+            _nrt=allocates,
+        )(function)
+    finally:
+        numba.config.CACHE_DIR = usual
+    # Otherwise a kernel is compiled anew for every constant that another kernel passes to it.
+    template = compiled.get_call_template
+    compiled.get_call_template = lambda args, kws: template(
+        tuple(map(numba.types.unliteral, args)), kws
+    )
+    return compiled
+
+
+def kernel(function: Function) -> Function:
+    """Compile at the first call, and keep the machine code on disk."""
+    return _compiled(function, allocates=True)
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that makes no array, and so is spared the counting of references."""
+    return _compiled(function, allocates=False)

@@ -7,7 +7,7 @@ from importlib import import_module
 
 from equiloop.options import Options
 
-KINDS = ("search",)
+KINDS = ("search", "check")
 
 
 def options_model(kind: str) -> type[Options]:

@@ -1,0 +1,157 @@
+"""Features of the data that mislead a causal analysis. All take time linear in the data."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from equiloop.names import counted, listed, quoted
+from equiloop.prepare import SMALL_CONDITION
+from equiloop.study import Study
+
+Finding = dict[str, Any]
+
+_WINDOW = 16
+_WINDOW_STARTS = (0, 64, 512)
+"""Columns are compared where they agree in one of these windows of rows."""
+_DISTINCT = 5
+"""A window with fewer different values, such as a gene's zeros, could agree by chance."""
+
+
+def faults(study: Study) -> list[Finding]:
+    if not any(c.cells.size for c in study.conditions):
+        return []
+    checks = _copies, _piles, _constants, _small_conditions, _design
+    return [found for check in checks for found in check(study)]
+
+
+def finding(
+    kind: str, message: str, variables: Iterable[str] = (), conditions: Iterable[str] = ()
+) -> Finding:
+    return {
+        "kind": kind,
+        "message": message,
+        "variables": list(variables),
+        "conditions": list(conditions),
+    }
+
+
+def _copies(study: Study) -> Iterator[Finding]:
+    """Columns that repeat, row for row, a column of another condition."""
+    shared: dict[tuple[int, int], dict[tuple[int, int], int]] = defaultdict(dict)
+    for start in _WINDOW_STARTS:
+        seen: dict[bytes, tuple[int, int]] = {}
+        for c, condition in enumerate(study.conditions):
+            window = np.ascontiguousarray(condition.cells[start : start + _WINDOW].T)
+            if window.shape[1] < _WINDOW:
+                continue
+            distinct = 1 + np.count_nonzero(np.diff(np.sort(window)), axis=1)
+            for j in np.flatnonzero(distinct >= _DISTINCT).tolist():
+                b, i = seen.setdefault(window[j].tobytes(), (c, j))
+                if (b, i) != (c, j) and (i, j) not in shared[b, c]:
+                    original = study.conditions[b].cells[:, i]
+                    if rows := _rows_copied(original, condition.cells[:, j], start):
+                        shared[b, c][i, j] = rows
+    for (b, c), pairs in sorted(item for item in shared.items() if item[1]):
+        first, second = study.conditions[b].name, study.conditions[c].name
+        left, right = ([study.variables[j] for j in side] for side in zip(*pairs, strict=True))
+        fewest, rows = min(pairs.values()), max(pairs.values())
+        yield finding(
+            "copied_column",
+            f"The values of {listed(left)} in {quoted(first)} are repeated "
+            f"{'' if left == right else f'as {listed(right)} '}in {quoted(second)}, row for row "
+            f"({'up to ' * (fewest < rows)}{rows:,} rows). They look copied: check the files "
+            "before trusting edges of these variables.",
+            dict.fromkeys(left + right),
+            dict.fromkeys([first, second]),
+        ) | {"rows": rows}
+
+
+def _rows_copied(first: np.ndarray, second: np.ndarray, start: int) -> int:
+    """How many rows agree, if the rows after the window confirm it; otherwise 0."""
+    overlap = min(len(first), len(second))
+    same = first[:overlap] == second[:overlap]
+    return int(same.sum()) if same[start : start + 2 * _WINDOW].all() else 0
+
+
+def _piles(study: Study) -> Iterator[Finding]:
+    """Many cells at exactly a variable's lowest or highest value, in conditions where it varies."""
+    least, greatest = study.ranges
+    sizes = np.array([[len(c.cells)] for c in study.conditions])
+    sides = [
+        ("detection_limit", "lowest", "a detection limit", least, least.min(axis=0)),
+        ("saturation", "highest", "saturation", greatest, greatest.max(axis=0)),
+    ]
+    for kind, side, cause, extremes, limit in sides:
+        counts = np.zeros(least.shape, dtype=int)
+        for c, j in np.argwhere((extremes == limit) & (least < greatest)):
+            counts[c, j] = np.count_nonzero(study.conditions[c].cells[:, j] == limit[j])
+        heavy = (counts >= 5) & (counts >= 0.01 * sizes)
+        piled = heavy.any(axis=0) & (counts.sum(axis=0) >= 10)
+        for value in np.unique(limit[piled]):
+            columns = np.flatnonzero(piled & (limit == value))
+            shares = counts[:, columns] / np.maximum(sizes, 1)
+            c, j = np.unravel_index(shares.argmax(), shares.shape)
+            names = [study.variables[column] for column in columns]
+            yield finding(
+                kind,
+                f"{counts[:, columns].sum():,} values of {listed(names)} are piled at {value:g}, "
+                f"their {side} value, which suggests {cause}: up to {shares[c, j]:.0%} of the "
+                f"cells, for {quoted(names[j])} in {quoted(study.conditions[c].name)}. The model "
+                "takes them as exact, which can bend slopes and add edges.",
+                names,
+                _conditions(study, heavy[:, columns].any(axis=1)),
+            ) | {"value": float(value)}
+
+
+def _constants(study: Study) -> Iterator[Finding]:
+    least, greatest = study.ranges
+    everywhere = least.min(axis=0) == greatest.max(axis=0)
+    if names := _variables(study, everywhere):
+        yield finding(
+            "constant_column",
+            f"Constant in all cells: {listed(names)}. Leave out such columns with --exclude.",
+            names,
+        )
+    large = np.array([[len(c.cells) >= SMALL_CONDITION] for c in study.conditions])
+    unexpected = (least == greatest) & large & ~everywhere & ~study.targets("perfect")
+    if unexpected.any():
+        names = _variables(study, unexpected.any(axis=0))
+        conditions = _conditions(study, unexpected.any(axis=1))
+        yield finding(
+            "constant_in_condition",
+            f"A variable is constant within a condition {counted(int(unexpected.sum()), 'time')}: "
+            f"{listed(names, 4)}, in {listed(conditions, 4)}. There it counts as set from "
+            "outside, like a knockout.",
+            names,
+            conditions,
+        )
+
+
+def _small_conditions(study: Study) -> Iterator[Finding]:
+    if small := [c.name for c in study.conditions if len(c.cells) < SMALL_CONDITION]:
+        yield finding(
+            "small_condition",
+            f"Fewer than {SMALL_CONDITION} cells in {counted(len(small), 'condition')}: "
+            f"{listed(small, 4)}. These inform only about shifts of the mean.",
+            conditions=small,
+        )
+
+
+def _design(study: Study) -> Iterator[Finding]:
+    if len(study.conditions) > 1 and not any(c.interventions for c in study.conditions):
+        yield finding(
+            "no_interventions",
+            f"The design makes all {len(study.conditions):,} conditions controls, so they are "
+            "pooled as one. If cells were treated, fill in the targets and types.",
+            conditions=(c.name for c in study.conditions),
+        )
+
+
+def _variables(study: Study, mask: np.ndarray) -> list[str]:
+    return [study.variables[j] for j in np.flatnonzero(mask)]
+
+
+def _conditions(study: Study, mask: np.ndarray) -> list[str]:
+    return [study.conditions[c].name for c in np.flatnonzero(mask)]

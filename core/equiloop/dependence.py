@@ -1,0 +1,68 @@
+"""Finding a column that follows exactly from others, which no model with noise can fit."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+TOLERANCE = 1e-8
+"""The share of unexplained variance that is put down to the rounding of a file."""
+
+_SAMPLE = 4096
+_SPARE_ROWS = 5
+"""With fewer rows to spare, columns can fit each other by chance."""
+
+
+def dependent_columns(groups: Sequence[np.ndarray]) -> list[int]:
+    """Columns of which the last is a weighted sum of the others, up to a shift in each group."""
+    each = _SAMPLE // len(groups) + 2
+    # What holds in all rows holds in a sample of them, so a sample clears most data.
+    for rows in (slice(each), slice(None)):
+        steps = np.vstack([np.diff(group[rows], axis=0) for group in groups])
+        if len(steps) < _SPARE_ROWS:
+            return []
+        correlation = _correlation(steps)
+        enough = len(steps) >= len(correlation) + _SPARE_ROWS
+        found = _among_all(correlation) if enough else _among_three(correlation)
+        sampled = any(len(group) > each for group in groups)
+        if not sampled or (not found and enough and steps.any(axis=0).all()):
+            break
+    return found
+
+
+def _correlation(steps: np.ndarray) -> np.ndarray:
+    """Long rows are shortened: that keeps every linear relation, and one outlier makes none."""
+    sample = np.abs(steps[:: len(steps) // _SAMPLE + 1])
+    typical = [np.median(column[column > 0]) if column.any() else 1.0 for column in sample.T]
+    steps = steps / typical
+    steps /= np.maximum(np.abs(steps).max(axis=1, keepdims=True), 1)
+    scatter = steps.T @ steps
+    spread = np.sqrt(scatter.diagonal())
+    spread[spread == 0] = 1
+    correlation = scatter / np.outer(spread, spread)
+    np.fill_diagonal(correlation, 1)
+    return correlation
+
+
+def _among_all(correlation: np.ndarray) -> list[int]:
+    """Cholesky's elimination, up to the first column with nothing left to explain."""
+    rest = correlation.copy()
+    for j in range(len(rest)):
+        if rest[j, j] < TOLERANCE:
+            weights = np.abs(np.linalg.solve(correlation[:j, :j], correlation[:j, j]))
+            return [*np.flatnonzero(weights > np.sqrt(TOLERANCE)).tolist(), j]
+        rest[j + 1 :, j + 1 :] -= np.outer(rest[j + 1 :, j], rest[j, j + 1 :]) / rest[j, j]
+    return []
+
+
+def _among_three(correlation: np.ndarray) -> list[int]:
+    """With few rows every column follows from all the others, so try only pairs and triples."""
+    unexplained = 1 - correlation**2
+    if len(pairs := np.argwhere(np.triu(unexplained < TOLERANCE, 1))):
+        return pairs[0].tolist()
+    for i in range(len(correlation)):
+        later = slice(i + 1, None)
+        partial = correlation[later, later] - np.outer(correlation[i, later], correlation[i, later])
+        bound = np.outer(unexplained[i, later], unexplained[i, later])
+        if len(pairs := np.argwhere(np.triu(partial**2 > (1 - TOLERANCE) * bound, 1))):
+            return [i, *(pairs[0] + i + 1).tolist()]
+    return []

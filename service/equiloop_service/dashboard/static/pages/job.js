@@ -1,0 +1,69 @@
+// One job: its progress and its matrix so far, then its result.
+
+import { download, get, poll, remove } from "../api.js";
+import { button, card, fill, h, heading } from "../dom.js";
+import { count, jobName, kindName, moment } from "../format.js";
+import { matrixView } from "../result/matrix.js";
+import { showResult } from "../result/result.js";
+import { mayChange, statusLine, unfinished } from "./status.js";
+
+export async function jobPage({ show, signal, me }, id) {
+  let job = await get(`jobs/${id}`, signal);
+  // A result outlives its dataset.
+  const dataset = job.dataset_id && (await get(`datasets/${job.dataset_id}`, signal).catch(() => null));
+  const status = statusLine(job, me);
+  const report = button("Download report", () => download(job, "report.html", signal), {
+    class: "primary",
+    hidden: true,
+  });
+  const discard = button("Delete", async () => {
+    if (!confirm(`Delete “${jobName(job)}” and its results for good?`)) return;
+    await remove(`jobs/${id}`);
+    location.hash = "/jobs";
+  });
+  const source = dataset && [" of ", h("a", { href: `#/datasets/${dataset.id}` }, dataset.name)];
+  const content = h("div.stack");
+  show(
+    heading(jobName(job), [kindName(job.kind), source, ` · ${job.owner} · ${moment(job.created_at)}`],
+      status.element,
+      mayChange(me, job) && discard,
+      !me.read_only && h("a.button", { href: `#/jobs/new?like=${id}` }, "Run again…"),
+      report),
+    content,
+  );
+
+  const showMatrix = unfinished(job) && dataset && liveMatrix(content, signal);
+  await poll(signal, async () => {
+    status.update((job = await get(`jobs/${id}`, signal)));
+    if (!unfinished(job)) return true;
+    if (showMatrix) await showMatrix(job);
+  });
+
+  if (job.status === "succeeded") {
+    report.hidden = false;
+    await showResult(content, job, dataset, signal);
+  } else if (job.status === "failed") {
+    fill(content, card("Why it failed", h("p", job.error)));
+  } else if (job.status === "cancelled") {
+    fill(content, card(null, h("p", "This job was cancelled, so it has no result.")));
+  }
+}
+
+/** A function that redraws the matrix whenever more of the job is done. */
+function liveMatrix(content, signal) {
+  const matrix = matrixView(signal);
+  const caption = h("p.quiet");
+  const section = card("Edge probabilities so far", caption, matrix.element);
+  let unitsDone = 0;
+  fill(content, card(null, h("p.empty", "You can close this page: the job goes on.")));
+
+  return async (job) => {
+    if (job.units_done === unitsDone) return;
+    unitsDone = job.units_done;
+    const sofar = await get(`jobs/${job.id}/edge-probabilities`, signal).catch(() => null);
+    if (!sofar?.subsamples) return; // none yet, or a kind without a matrix
+    if (!section.isConnected) fill(content, section);
+    fill(caption, `From ${count(sofar.subsamples, "subsample")}. These will still change.`);
+    await matrix.draw(sofar);
+  };
+}

@@ -1,0 +1,32 @@
+// A job's state, as the queue and the job's own page show it.
+
+import { post } from "../api.js";
+import { button, fill, h } from "../dom.js";
+import { duration, jobName, words } from "../format.js";
+
+export const unfinished = (job) => job.status === "queued" || job.status === "running";
+
+export const mayChange = (me, thing) => !me.read_only && (me.admin || me.name === thing.owner);
+
+/** Its parts change in place, so that the keyboard's focus survives each poll. */
+export function statusLine(job, me) {
+  const badge = h("span");
+  const bar = h("progress", { max: 1, "aria-label": "Progress" });
+  const detail = h("span.quiet");
+  const cancel = button("Cancel", async () => update(await post(`jobs/${job.id}/cancel`)), {
+    "aria-label": `Cancel ${jobName(job)}`,
+  });
+
+  function update(job) {
+    badge.className = `badge ${job.status}`;
+    fill(badge, words(job.status));
+    bar.value = job.progress;
+    bar.hidden = !unfinished(job);
+    cancel.hidden = !unfinished(job) || !mayChange(me, job);
+    const left = job.seconds_left == null ? "" : `, about ${duration(job.seconds_left)} left`;
+    fill(detail, unfinished(job) && (job.waiting ?? `${Math.floor(100 * job.progress)}%${left}`));
+  }
+
+  update(job);
+  return { element: h("div.row", badge, bar, cancel, detail), update };
+}

@@ -1,0 +1,65 @@
+// A new dataset: drop files, see what they hold, fill in the design.
+
+import { post } from "../api.js";
+import { action, button, card, fill, h, heading } from "../dom.js";
+import { count } from "../format.js";
+import { designEditor } from "../forms/design.js";
+import { dropZone } from "../forms/drop.js";
+import { optionsForm } from "../forms/fields.js";
+
+export async function uploadPage({ show, signal }) {
+  const schema = await (await fetch("dashboard/reading-options.json", { signal })).json();
+  const reading = optionsForm(schema, {}, { variables: [] });
+  const name = h("input", { maxlength: 200 });
+  const rest = h("div.stack", { hidden: true });
+  const designBox = h("div");
+  let editor = null;
+  let latest = null;
+
+  function upload() {
+    const body = new FormData();
+    for (const file of zone.files()) body.append("files", file, file.name);
+    for (const [option, value] of Object.entries(reading.changed())) {
+      for (const item of [value].flat()) {
+        body.append(option, typeof item === "object" ? JSON.stringify(item) : item);
+      }
+    }
+    return body;
+  }
+
+  /** The table keeps what was typed for conditions that are still there. */
+  async function inspect() {
+    rest.hidden = true;
+    if (!zone.files().length) return;
+    const asked = (latest = post("datasets/inspect", upload()));
+    const found = await asked;
+    if (asked !== latest) return;
+    editor = designEditor(found, editor?.rows() ?? []);
+    fill(designBox,
+      h("p.quiet", `${count(found.variables.length, "variable")} found:`),
+      h("ul.chips", found.variables.map((variable) => h("li", variable))),
+      editor.element);
+    rest.hidden = false;
+  }
+
+  const zone = dropZone(inspect);
+  const onsubmit = action(async () => {
+    const body = upload();
+    const design = editor.file();
+    if (design) body.append("design", design, design.name);
+    if (name.value) body.append("name", name.value);
+    location.hash = `/datasets/${(await post("datasets", body)).id}`;
+  });
+
+  fill(rest,
+    card("2. Design", designBox),
+    card("3. Save", h("div.fields", h("label.field", "Dataset name", name))),
+    h("div.row", h("button.primary", "Upload and check")));
+  show(
+    heading("Upload data", "One file for each condition, or one table with a column that names the condition."),
+    h("form.stack", { onsubmit },
+      card("1. Files", zone.element,
+        h("details", h("summary", "How to read them"), reading.element, button("Read again", inspect))),
+      rest),
+  );
+}

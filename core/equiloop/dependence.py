@@ -1,5 +1,6 @@
 """Finding a column that follows exactly from others, which no model with noise can fit."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 
 import numpy as np
@@ -44,14 +45,18 @@ def _correlation(steps: np.ndarray) -> np.ndarray:
 
 
 def _among_all(correlation: np.ndarray) -> list[int]:
-    """Cholesky's elimination, up to the first column with nothing left to explain."""
-    rest = correlation.copy()
-    for j in range(len(rest)):
-        if rest[j, j] < TOLERANCE:
-            weights = np.abs(np.linalg.solve(correlation[:j, :j], correlation[:j, j]))
-            return [*np.flatnonzero(weights > np.sqrt(TOLERANCE)).tolist(), j]
-        rest[j + 1 :, j + 1 :] -= np.outer(rest[j + 1 :, j], rest[j, j + 1 :]) / rest[j, j]
-    return []
+    """The first columns to be dependent have exactly one relation: their null vector."""
+
+    def dependent(count: int) -> bool:
+        return np.linalg.eigvalsh(correlation[:count, :count])[0] < TOLERANCE
+
+    if not dependent(len(correlation)):
+        return []
+    count = 1 + bisect_left(range(1, len(correlation)), True, key=dependent)
+    weights = np.abs(np.linalg.eigh(correlation[:count, :count]).eigenvectors[:, 0])
+    involved = np.flatnonzero(weights > np.sqrt(TOLERANCE)).tolist()
+    last = max(reversed(involved), key=lambda j: round(weights[j], 3))
+    return [*(j for j in involved if j != last), last]
 
 
 def _among_three(correlation: np.ndarray) -> list[int]:

@@ -131,7 +131,7 @@ def domain_problem(study: Study, options: DataOptions) -> str | None:
     return None
 
 
-def _named(study: Study, mask: np.ndarray) -> str:
+def _named(study: Study, mask: np.ndarray | np.bool) -> str:
     return listed(study.variables[j] for j in np.flatnonzero(mask))
 
 

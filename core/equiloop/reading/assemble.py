@@ -125,6 +125,8 @@ def _label(tables: Sequence[Table], designed: Collection[str], intake: Intake) -
     names = {name for t in labelled for name in t.conditions}
     spellings = sorted(names, key=lambda name: (name not in designed, name), reverse=True)
     usual = {fold(name): name for name in spellings}
+    if respelt := sorted(names - {*usual.values(), *designed}):
+        intake.notes.append(f"Taken as other spellings of a condition's name: {listed(respelt)}.")
     for t in labelled:
         t.conditions = [name if name in designed else usual[fold(name)] for name in t.conditions]
     if not names:

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from equiloop.errors import InputError, located
+from equiloop.errors import InputError
 from equiloop.names import fold, listed, natural, quoted, repeated, tidy, unknown
 from equiloop.reading.intake import Intake, parsing
 from equiloop.reading.table import Table
@@ -109,12 +109,10 @@ def select(tables: Sequence[Table], intake: Intake) -> Selection:
     if not all(map(tidy, options.rename.values())):
         raise InputError("A column cannot be renamed to an empty name.")
     every = [_Columns(table, options.rename) for table in tables]
-    with located("Cannot rename or exclude"):
-        for name in [*options.rename, *options.exclude]:
-            if not any(
-                c.renamed.get(name, name in options.exclude and c.named(name)) for c in every
-            ):
-                raise InputError(unknown(name, every[0].table.columns, "a column"))
+    absent = [old for old in options.rename if not any(c.renamed[old] for c in every)]
+    absent += [name for name in options.exclude if not any(c.named(name) for c in every)]
+    if absent:
+        raise InputError(unknown(absent[0], tables[0].columns, "a column to rename or exclude"))
     left_out: dict[str, set[str]] = defaultdict(set)
     chosen = [_choose(columns, left_out, intake) for columns in every]
     for reason, names in left_out.items():
@@ -132,7 +130,7 @@ def select(tables: Sequence[Table], intake: Intake) -> Selection:
             spellings[key][name] += 1
     spelt = {key: max(sorted(seen), key=seen.__getitem__) for key, seen in spellings.items()}
     order = sorted(spelt, key=lambda key: natural(spelt[key]))
-    aliases = {}
+    aliases: dict[str, str] = {}
     for columns, found in zip(every, keyed, strict=True):
         if absent := [key for key in order if key not in found]:
             other = next(t for t, has in zip(tables, keyed, strict=True) if absent[0] in has)
@@ -142,12 +140,15 @@ def select(tables: Sequence[Table], intake: Intake) -> Selection:
                 "them one name with --rename."
             )
         variable = {at: spelt[key] for key, (_, at) in found.items()}
-        aliases |= {key: variable[at[0]] for key, at in columns.folded.items() if at[0] in variable}
+        for key, at in columns.folded.items():
+            if len(at) == 1 and at[0] in variable:
+                aliases[key] = variable[at[0]]
     return Selection(
         [spelt[key] for key in order],
         [[found[key][1] for key in order] for found in keyed],
         aliases,
-        {key for columns in every for key in columns.folded} - set(aliases),
+        {key for columns in every for key in columns.folded}
+        - {*aliases, *map(fold, spelt.values())},
     )
 
 

@@ -130,7 +130,7 @@ def _named_columns(condition: str, selection: Selection, options: ReadOptions) -
     """The columns that 'JAK1', 'JAK1+STAT1' or 'JAK1 guide 2' names; None if that is unclear."""
 
     def is_column(name: str) -> bool:
-        return fold(name) in selection.aliases or fold(name) in selection.unchosen
+        return bool(_variable(name, selection)) or fold(name) in selection.unchosen
 
     if fold(condition) in map(fold, options.control):
         return []

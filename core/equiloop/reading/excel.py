@@ -15,7 +15,8 @@ from equiloop.reading.intake import Intake, NoTable
 from equiloop.reading.layout import TOP, SheetTable, find_header
 from equiloop.reading.table import Table
 
-_CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]+)([0-9]+)["']""")
+_CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]+)([0-9]+)["'][^<>]*(?<!/)>""")
+"""The column and row of a cell that has content."""
 _BYTES_A_CELL = 32
 """What calamine takes for each cell of the rectangle around a sheet's content, even if empty."""
 

@@ -1,6 +1,8 @@
 """Flow and mass cytometry files, FCS 2.0 to 3.1."""
 
 import warnings
+from io import FileIO
+from typing import cast
 
 import numpy as np
 from flowio import FlowData
@@ -41,7 +43,8 @@ class FcsTable(Table):
             warnings.filterwarnings("ignore", ".* reported incorrect data offset")
             if stream.read(3) != b"FCS":
                 raise InputError("this is not an FCS file.")
-            stream.raw.name = self.file.name  # which FlowIO puts in its messages
+            # FlowIO puts the name in its messages, which must show no path of a server.
+            cast(FileIO, stream.raw).name = self.file.name
             return FlowData(
                 stream,
                 ignore_offset_error=True,

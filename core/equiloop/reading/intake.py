@@ -66,7 +66,7 @@ def parsing(where: str) -> Iterator[None]:
             yield
         except (InputError, MemoryError, ImportError):
             raise
-        except UnicodeDecodeError as error:
+        except UnicodeError as error:
             raise InputError("this is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
         except Exception as error:
             cause = getattr(error, "strerror", None) or str(error) or type(error).__name__

@@ -34,6 +34,8 @@ def find_header(top: Sequence[Sequence[object]], where: str, intake: Intake) -> 
     rows = [[tidy(cell) for cell in row] for row in top]
     if not any(map(any, rows)):
         raise NoTable("it is empty.")
+    if [fold(cell) for cell in rows[0] if cell] == ["condition", "target", "type"]:
+        raise NoTable("this is a design, not data. Give it with --design.")
     numbers = [[j for j, cell in enumerate(row) if looks_numeric(cell)] for row in rows]
     numeric = max(reversed(numbers), key=len)
     if not numeric:
@@ -84,7 +86,7 @@ def find_header(top: Sequence[Sequence[object]], where: str, intake: Intake) -> 
 
 def _all_different(cells: list[str]) -> bool:
     """Units and group names repeat, leave gaps, or stand in brackets."""
-    return all(cells[1:]) and not repeated(cells) and not all(c.endswith((")", "]")) for c in cells)
+    return all(cells[1:]) and not repeated(cells) and not cells[-1].startswith(("(", "["))
 
 
 class SheetTable(FrameTable):
@@ -94,13 +96,7 @@ class SheetTable(FrameTable):
         self, name: str, where: str, header: Header, body: pd.DataFrame, intake: Intake
     ) -> None:
         body.index = pd.RangeIndex(header.body + 1, header.body + 1 + len(body))
-        empty = body.index
-        for position in range(body.shape[1]):
-            cells = body.iloc[:, position].loc[empty]
-            empty = empty[
-                cells.astype(str).str.strip().eq("") if len(empty) < 1000 else cells == ""
-            ]
-        body = body.drop(empty) if len(empty) else body
+        body = _without_empty_rows(body)
         while len(body) > 1 and (label := _summary_label(body)):
             intake.notes.append(f"{where}: row {body.index[-1]}, {quoted(label)}, is left out.")
             body = body.iloc[:-1]
@@ -110,12 +106,24 @@ class SheetTable(FrameTable):
     def values(self, columns: list[int], rows: Rows) -> np.ndarray:
         values = super().values(columns, rows)
         if self.condition_index is None and len(values) > 3 and len(columns) > 1:
-            total, last = values[:-1].sum(axis=0), values[-1]
+            with np.errstate(all="ignore"):
+                total, last = values[:-1].sum(axis=0), values[-1]
             if np.isfinite(last).all() and last.all() and np.allclose(last, total, 1e-4, 0):
                 raise InputError(
                     f"row {self.frame.index[-1]} is the total of the rows above it. Remove it."
                 )
         return values
+
+
+def _without_empty_rows(body: pd.DataFrame) -> pd.DataFrame:
+    empty = body.index
+    for _, column in body.items():
+        cells = column.loc[empty]
+        texts = cells if isinstance(cells.dtype, pd.ArrowDtype) else cells.astype(str)
+        empty = empty[(texts.str.strip() == "").to_numpy(bool)]
+        if empty.empty:
+            return body
+    return body.drop(empty)
 
 
 def _summary_label(body: pd.DataFrame) -> str | None:

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from typing import Literal
 
 import numpy as np
@@ -67,11 +68,27 @@ def decimal_mark(columns: Iterable[pa.Array]) -> Mark:
         either = texts.filter(pc.and_(pc.and_(point, comma), pc.match_substring(texts, ",")))
         doubtful = doubtful or (either[0].as_py() if len(either) else None)
     if doubtful and not any(votes.values()):
-        raise InputError(
-            f"the comma in {quoted(doubtful)} could mark decimals or thousands. "
-            "Say which with --decimal comma or --decimal point."
-        )
+        raise _doubt(doubtful)
     return "comma" if votes["comma"] > votes["point"] else "point"
+
+
+def refuse_doubtful_points(rows: Sequence[Sequence[str]]) -> None:
+    """A column of 987 and 1.234, in a table with no other decimals, may well count thousands."""
+    columns = [
+        [c.strip() for c in cells if looks_numeric(c)] for cells in zip_longest(*rows, fillvalue="")
+    ]
+    if all(re.fullmatch(r"-?(\d+|[1-9]\d{0,2}\.\d{3})", c) for cells in columns for c in cells):
+        for cells in columns:
+            dotted = [cell for cell in cells if "." in cell]
+            if dotted and any(len(cell) == 3 and cell.isdecimal() for cell in cells):
+                raise _doubt(dotted[0])
+
+
+def _doubt(text: str) -> InputError:
+    return InputError(
+        f"the mark in {quoted(text)} could stand for decimals or thousands. Say which is the "
+        "decimal mark, with --decimal comma or --decimal point."
+    )
 
 
 def parse(texts: pa.Array, mark: Mark) -> tuple[np.ndarray, np.ndarray]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from itertools import islice
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -14,7 +15,7 @@ from equiloop.reading.files import Paths, files
 from equiloop.reading.intake import intake_for, parsing
 from equiloop.reading.options import DEFAULT_LIMITS, DEFAULT_OPTIONS, Limits
 
-Source = Paths | pd.DataFrame
+Source: TypeAlias = Paths | pd.DataFrame
 
 MOST_ROWS = 250_000
 _EDGE_HEADERS = [("cause", "effect"), ("source", "target"), ("from", "to"), ("parent", "child")]

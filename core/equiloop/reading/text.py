@@ -14,6 +14,7 @@ from equiloop.names import counted
 from equiloop.reading.files import File, stem
 from equiloop.reading.intake import Intake
 from equiloop.reading.layout import TOP, SheetTable, find_header
+from equiloop.reading.numbers import refuse_doubtful_points
 from equiloop.reading.table import Table
 
 _LONGEST_LINE = 2**22
@@ -30,6 +31,10 @@ def tables(file: File, intake: Intake) -> list[Table]:
     header = find_header(top, file.name, intake)
     widths = Counter(len(row) for row in top[header.body :] if "".join(row).strip())
     width = max(widths, key=lambda width: (widths[width], width == len(header.names)))
+    if separator != "," and intake.options.decimal == "auto":
+        refuse_doubtful_points(top[header.body :])
+    # An empty line takes one byte in the file, but a whole row in memory.
+    intake.unpack(4 * (_count_lines(file) * width - file.path.stat().st_size))
     ragged = []
 
     def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
@@ -56,7 +61,9 @@ def tables(file: File, intake: Intake) -> list[Table]:
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
-    except pa.ArrowInvalid:
+    except pa.ArrowInvalid as error:
+        if "UTF8" in str(error):
+            raise UnicodeError from error
         if not ragged:
             raise
         raise InputError(
@@ -65,6 +72,11 @@ def tables(file: File, intake: Intake) -> list[Table]:
         ) from None
     frame = body.to_pandas(types_mapper=pd.ArrowDtype)
     return [SheetTable(stem(file.name), file.name, header, frame, intake)]
+
+
+def _count_lines(file: File) -> int:
+    with file.path.open(encoding="latin-1") as text:
+        return sum(chunk.count("\n") for chunk in iter(lambda: text.read(2**20), ""))
 
 
 def _lines(file: File) -> Iterator[str]:

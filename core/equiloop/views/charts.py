@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from equiloop.views.colours import BLUE, GREEN, INK, MUTED, PURPLE, RULE, VERMILION
-from equiloop.views.names import label
+from equiloop.views.labels import label
 from equiloop.views.sheet import MARGIN, Sheet, text_width
 
 _ROW = 17
-_MODEL_MARKS = (("o", BLUE), ("s", VERMILION), ("^", GREEN), ("D", PURPLE))
+_MARKS = (("o", BLUE), ("s", VERMILION), ("^", GREEN), ("D", PURPLE))
 _MOST_LABELLED_STEPS = 45
 
 
@@ -63,7 +63,7 @@ def scores(table: pd.DataFrame) -> Sheet:
     axes.xaxis.set_major_locator(MaxNLocator(5))
     keys = {}
     models = table.groupby(["prior", "noise"], sort=False)
-    for ((prior, noise), scored), (marker, colour) in zip(models, _MODEL_MARKS, strict=False):
+    for ((prior, noise), scored), (marker, colour) in zip(models, _MARKS, strict=False):
         style = keys[f"{prior}, {noise}"] = {"marker": marker, "color": colour, "ls": "", "ms": 5}
         axes.plot(scored.neg_log_evidence, scored.graph.map(graphs), **style)  # type: ignore[arg-type]
     sheet.legend(0, MARGIN, keys)
@@ -104,6 +104,24 @@ def validation(table: pd.DataFrame) -> Sheet:
     limits = shifts.min() - pad, shifts.max() + pad
     axes.plot(limits, limits, color=MUTED, lw=0.8, ls="--", zorder=1)
     axes.set(xlim=limits, ylim=limits, xlabel="observed shift", ylabel="predicted shift")
+    sheet.legend(64, MARGIN, keys)
+    return sheet
+
+
+def still_open(plan: pd.DataFrame) -> Sheet:
+    sheet = Sheet(440, 270)
+    axes = sheet.axes(64, 36, 356, 186)
+    keys = {}
+    series = {"effects": "direct effects", "covariances": "noise covariances"}
+    for (name, text), (marker, colour) in zip(series.items(), _MARKS, strict=False):
+        after = plan[f"open_{name}"].tolist()
+        before = after[0] + plan[f"new_{name}"].iloc[0]
+        style = keys[text] = {"marker": marker, "color": colour, "ms": 4}
+        axes.plot([before, *after], clip_on=False, **style)  # type: ignore[arg-type]
+    axes.set(xlabel="experiments done", ylabel="still unidentified", ylim=(0, None))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(integer=True))
+    axes.grid(axis="y", lw=0.5)
     sheet.legend(64, MARGIN, keys)
     return sheet
 

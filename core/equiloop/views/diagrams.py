@@ -9,8 +9,8 @@ from matplotlib.collections import LineCollection, PolyCollection
 
 from equiloop.views import layout
 from equiloop.views.colours import BLUE, INK, MUTED, PALE, RULE, VERMILION
+from equiloop.views.labels import label
 from equiloop.views.layout import NODE_HEIGHT, node_width
-from equiloop.views.names import label
 from equiloop.views.network import Network
 from equiloop.views.sheet import MARGIN, Sheet
 
@@ -46,7 +46,7 @@ def line_width(probability: float) -> float:
 
 def network(net: Network) -> Sheet:
     places, (width, height) = _framed(net.variables, net.positions, least_width=470)
-    sheet = Sheet(width, height + 44)
+    sheet = Sheet(width, height + (62 if net.caveat else 44))
     arrows = [
         Arrow(*pair, bend, e.sign, VERMILION if e.in_loop else INK, line_width(e.probability))
         for pair, bend, e in zip(net.pairs, net.bends, net.edges.itertuples(), strict=True)
@@ -64,6 +64,7 @@ def network(net: Network) -> Sheet:
     widths = {f"probability {p:.2g}": {"color": INK, "lw": line_width(p)} for p in samples}
     sheet.legend(MARGIN, height + 8, signs)
     sheet.legend(MARGIN, height + 26, widths)
+    sheet.text(MARGIN, height + 44, net.caveat, 8, weight="bold")
     return sheet
 
 
@@ -104,10 +105,10 @@ def _pill(name: str) -> np.ndarray:
     return radius * _CIRCLE + np.repeat([1, -1], 12) * (node_width(name) / 2 - radius)
 
 
-def _clear_of(name: str, offsets: np.ndarray) -> np.ndarray:
-    """Which points, given from the node's centre, lie a little outside it."""
+def _distance(name: str, offsets: np.ndarray) -> np.ndarray:
+    """From the node's outline, for points given from its centre."""
     sideways = np.maximum(np.abs(offsets.real) - (node_width(name) - NODE_HEIGHT) / 2, 0)
-    return np.hypot(sideways, offsets.imag) > NODE_HEIGHT / 2 + 1.5
+    return np.hypot(sideways, offsets.imag) - NODE_HEIGHT / 2
 
 
 def _xy(points: np.ndarray) -> np.ndarray:
@@ -123,8 +124,8 @@ def _draw(sheet: Sheet, names: Sequence[str], places: np.ndarray, arrows: list[A
         start, end = place[arrow.cause], place[arrow.effect]
         t = np.linspace(0, 1, int(np.hypot(*(end - start))) * 2)
         points = layout.curve(start, end, arrow.bend, t) @ np.array([1, 1j])
-        for name in (arrow.cause, arrow.effect):
-            points = points[_clear_of(name, points - centre[name])]
+        for name, gap in ((arrow.cause, 0), (arrow.effect, 5 if arrow.sign < 0 else 1.5)):
+            points = points[_distance(name, points - centre[name]) > gap]
         head = _HEADS[arrow.sign] * (0.75 + arrow.width / 8)
         tip, length = points[-1], -head.real.min()
         points = points[(np.abs(points - tip) > length - 0.5) | (points == points[0])]

@@ -6,7 +6,7 @@ import networkx as nx
 import pandas as pd
 
 from equiloop.views.colours import INK, VERMILION
-from equiloop.views.names import printable
+from equiloop.views.labels import printable
 from equiloop.views.network import Network
 
 _INTERACTIONS = {1: "activates", -1: "inhibits", 0: "affects"}
@@ -14,7 +14,7 @@ _ARROWHEADS = {1: "normal", -1: "tee", 0: "odot"}
 
 
 def digraph(network: Network) -> nx.DiGraph:
-    graph = nx.DiGraph(threshold=network.threshold)
+    graph = nx.DiGraph(threshold=network.threshold, unidentified_edges=network.unidentified)
     graph.add_nodes_from(network.variables)
     for edge in network.edges.to_dict("records"):
         ends = edge.pop("cause"), edge.pop("effect")
@@ -38,6 +38,7 @@ def _quoted(text: str) -> str:
 
 def dot(network: Network) -> bytes:
     lines = ["digraph equiloop {", 'node [shape=box, style=rounded, fontname="Helvetica"];']
+    lines += [f"label={_quoted(network.caveat)};"] if network.caveat else []
     # Graphviz reads &lt; and its like in labels, even quoted ones.
     lines += [
         f"{_quoted(v)} [label={_quoted(v.replace('&', '&amp;'))}];" for v in network.variables

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from equiloop.views import charts, diagrams, heatmaps
 from equiloop.views.heatmaps import Scale
 from equiloop.views.network import Network
@@ -103,9 +105,88 @@ def _validation(result: "Result") -> Iterator[Picture]:
     )
 
 
+def _direct_effects(result: "Result") -> Iterator[Picture]:
+    sizes = result.edges.pivot(index="cause", columns="effect", values="effect_size")
+    sizes = sizes.reindex(index=result.variables, columns=result.variables)
+    reach = float(np.ceil(10 * np.nanmax(np.r_[result.edges.effect_size.abs(), 0.1])) / 10)
+    scale = Scale(_units(result, "effect"), -reach, reach, two_hues=True, least=reach / 10)
+    yield Picture(
+        "effect_sizes",
+        "Direct effects",
+        "How far the column's variable moves when the row's is raised by one unit and all others "
+        "are held still.",
+        partial(heatmaps.matrix, sizes, scale, **_BY_CAUSE),
+    )
+
+
+def _noise_covariance(result: "Result") -> Iterator[Picture]:
+    spread = np.sqrt(np.diag(result.noise_covariance).clip(1e-300))
+    correlation = (result.noise_covariance / np.outer(spread, spread)).clip(-1, 1)
+    correlation = correlation.mask(np.eye(len(spread), dtype=bool))
+    yield Picture(
+        "noise_correlation",
+        "Hidden confounders",
+        "The correlation that the edges leave unexplained. Where it is far from 0, something "
+        "unmeasured drives both variables.",
+        partial(heatmaps.matrix, correlation, Scale("correlation", -1, 1, two_hues=True), "", ""),
+    )
+
+
+def _cells(result: "Result") -> Iterator[Picture]:
+    cells = result.tables["cells"]
+    low, middle, high = np.quantile(cells, (0.02, 0.5, 0.98))
+    reach = max(high - middle, middle - low) or 1
+    scale = Scale(_units(result, "value"), middle - reach, middle + reach, two_hues=True)
+    yield Picture(
+        "cells",
+        "The cells",
+        "Each line is one cell, and each band a condition. Orange is high and blue is low.",
+        partial(heatmaps.cells, cells, scale),
+    )
+
+
+def _ks_map(result: "Result") -> Iterator[Picture]:
+    table = result.ks_neg_log_p
+    against = "all other cells" if result.reference is None else f"“{result.reference}”"
+    top = np.ceil(np.nanquantile(np.r_[table.to_numpy().ravel(), 0], 0.95) / 10) * 10
+    scale = Scale("−ln p", 0, max(top, 20), missing="not tested", number=".0f", least=3)
+    yield Picture(
+        "ks_neg_log_p",
+        "Each condition against the control",
+        f"The Kolmogorov–Smirnov test of each variable against {against}. The darker, the surer "
+        "that the distributions differ; 3 is p = 0.05.",
+        partial(heatmaps.matrix, table, scale, "condition", ""),
+    )
+
+
+def _plan(result: "Result") -> Iterator[Picture]:
+    yield Picture(
+        "plan",
+        "The experiments to run",
+        "In order. Each experiment sets all of its targets at once.",
+        partial(heatmaps.plan, result.experiments, result.variables),
+    )
+    yield Picture(
+        "still_open",
+        "What stays open",
+        "What no experiment so far identifies, after each step of the plan.",
+        partial(charts.still_open, result.plan),
+    )
+
+
+def _units(result: "Result", quantity: str) -> str:
+    standardized = result.options.get("standardize")
+    return f"{quantity}, in standard deviations" if standardized else quantity
+
+
 _BY_TABLE: dict[str, Callable[["Result"], Iterator[Picture]]] = {
     "edge_probabilities": _edge_probabilities,
     "path_probabilities": _path_probabilities,
+    "direct_effects": _direct_effects,
+    "noise_covariance": _noise_covariance,
+    "cells": _cells,
+    "ks_neg_log_p": _ks_map,
+    "plan": _plan,
     "curve": _curve,
     "scores": _scores,
     "differences": _differences,

@@ -9,7 +9,7 @@ from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.patches import Rectangle
 
 from equiloop.views.colours import BLUE, INK, MUTED, RULE, VERMILION
-from equiloop.views.names import label
+from equiloop.views.labels import label
 from equiloop.views.sheet import MARGIN, Sheet, text_width
 
 _ONE_SIDED = LinearSegmentedColormap.from_list("one-sided", ["#f7fafc", "#7db9de", BLUE, "#08306b"])
@@ -20,16 +20,20 @@ _KEY_WIDTH = 120
 
 @dataclass(frozen=True)
 class Scale:
-    """What the colours mean. A scale that starts below 0 has two hues."""
+    """What the colours mean."""
 
     title: str
     low: float = 0
     high: float = 1
+    two_hues: bool = False
     missing: str = "unidentified"
+    number: str = ".2f"
+    least: float = 0.1
+    """A small matrix writes out its entries from this size on, in the format `number`."""
 
     def colours(self, values: np.ndarray) -> np.ndarray:
         """RGBA, transparent for NaN."""
-        palette = _TWO_SIDED if self.low < 0 else _ONE_SIDED
+        palette = _TWO_SIDED if self.two_hues else _ONE_SIDED
         return palette(Normalize(self.low, self.high)(values))
 
 
@@ -40,7 +44,7 @@ def matrix(table: pd.DataFrame, scale: Scale, rows: str, columns: str) -> Sheet:
     sheet, box = _labelled(table.index, table.columns, cell, cell, rows, columns)
     colours = scale.colours(values)
     missing = np.isnan(values)
-    if table.index.name == "cause" and not np.nan_to_num(np.diag(values)).any():
+    if table.index.equals(table.columns) and not np.nan_to_num(np.diag(values)).any():
         diagonal = np.diag_indices(len(values))
         colours[diagonal], missing[diagonal] = (0.86, 0.88, 0.9, 1), False
     if missing.any():
@@ -48,14 +52,38 @@ def matrix(table: pd.DataFrame, scale: Scale, rows: str, columns: str) -> Sheet:
     _fill(sheet, box, colours)
     _rule(sheet, box, values.shape, every=1 if cell >= 12 else 10)
     if cell == 24:
-        strength = np.abs(np.nan_to_num(values)) / scale.high
-        for row, column in np.argwhere(strength >= 0.1):
+        for row, column in np.argwhere(np.abs(values) >= scale.least):
             dark = colours[row, column, :3] @ (0.3, 0.59, 0.11) < 0.5
             x, y = box[0] + (column + 0.5) * cell, box[1] + (row + 0.5) * cell
-            value = values[row, column]
-            text = f"{value:.{2 if scale.high < 10 else 0}f}".replace("-", "−")
+            text = format(values[row, column], scale.number).replace("-", "−")
             sheet.text(x, y, text, 7, ha="center", color="white" if dark else INK)
     _key(sheet, box, scale, missing.any())
+    return sheet
+
+
+def cells(table: pd.DataFrame, scale: Scale) -> Sheet:
+    """A band for each condition and a line for each cell (Mooij and Heskes, Figure 3a)."""
+    bands = table.groupby(level=0, sort=False)
+    height = float(np.clip(560 / len(bands), 5, 64))
+    lines = np.linspace(0, 1, int(2 * height), endpoint=False)
+    values = np.vstack([b.to_numpy(float)[(lines * len(b)).astype(int)] for _, b in bands])
+    width = float(np.clip(760 / table.shape[1], 5, 24))
+    sheet, box = _labelled(table.index.unique(), table.columns, height, width, "condition", "")
+    _fill(sheet, box, scale.colours(values))
+    _rule(sheet, box, (len(bands), table.shape[1]), every=1 if min(width, height) >= 12 else 10)
+    _key(sheet, box, scale, with_missing=False)
+    return sheet
+
+
+def plan(experiments: list[list[str]], variables: list[str]) -> Sheet:
+    """A row for each experiment, with a dot for each of its targets."""
+    cell = float(np.clip(760 / len(variables), 5, 20))
+    steps = pd.Index(range(1, len(experiments) + 1))
+    sheet, box = _labelled(steps, pd.Index(variables), cell, cell, "experiment", "targets")
+    _rule(sheet, box, (len(steps), len(variables)), every=1)
+    targeted = np.array([np.isin(variables, targets) for targets in experiments])
+    ys, xs = (np.argwhere(targeted).T + 0.5) * cell
+    sheet.line(box[0] + xs, box[1] + ys, ls="", marker="o", ms=0.55 * cell, color=BLUE)
     return sheet
 
 
@@ -75,7 +103,7 @@ def _labelled(
         for texts in (down, across)
     )
     width, height = len(across) * column_width, len(down) * row_height
-    room = max(width, 2 * _KEY_WIDTH, text_width(columns, 10))
+    room = max(width, 2 * _KEY_WIDTH)
     sheet = Sheet(left + room + MARGIN, top + max(height, text_width(rows, 10) - 50) + 62)
     for number, text in enumerate(down):
         sheet.text(left - 5, top + (number + 0.5) * row_height, text, size, ha="right")

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from equiloop.views.names import label
+from equiloop.views.labels import label
 
 NODE_HEIGHT = 20.0
 _ROW = 62.0
+_BENDS = (0, 12, -12, 22, -22, 34, -34)
 
 
 def node_width(name: str) -> float:
@@ -27,7 +28,7 @@ def positions(names: Sequence[str], edges: Sequence[tuple[str, str]]) -> np.ndar
     column = max(map(node_width, names), default=0) + 14
     places = np.zeros((len(names), 2))
     if len(linked):
-        step = max(column, 84)
+        step = max(column + 22, 88)
         places[linked] = _on_grid(_flowing(len(linked), pairs.reshape(-1, 2)), step)
     width, bottom = places.max(0, initial=0)
     per_row = max(int(width // column) + 1, int(np.sqrt(len(alone) * 60 / column)), 4)
@@ -99,7 +100,7 @@ def bends(
 
     def least(cause: str, effect: str) -> float:
         ends = [number[cause], number[effect]]
-        choices = (10, 22, 34) if (effect, cause) in present else (0, 12, -12, 24, -24, 34, -34)
+        choices = _BENDS[1::2] if (effect, cause) in present else _BENDS
         crossed = []
         for bend in choices:
             points = curve(places[ends[0]], places[ends[1]], bend, t)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from equiloop.errors import InputError
+from equiloop.names import counted
 from equiloop.views import layout
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ class Network:
     variables: list[str]
     candidates: pd.DataFrame
     threshold: float
+    unidentified: int
 
     @classmethod
     def of(cls, result: "Result", threshold: float = THRESHOLD) -> "Network":
@@ -43,13 +45,20 @@ class Network:
         else:
             levels[at] = edges.probability
             levels = np.minimum(levels, _strongest_paths(levels).T)
-        return cls(variables, edges.assign(loop_level=levels[at]), threshold)
+        unknown = result.edge_probabilities.isna().to_numpy() & ~np.eye(len(variables), dtype=bool)
+        return cls(variables, edges.assign(loop_level=levels[at]), threshold, int(unknown.sum()))
 
     @cached_property
     def edges(self) -> pd.DataFrame:
         """The edges at the threshold, with `in_loop` in place of `loop_level`."""
         shown = self.candidates[self.candidates.probability >= self.threshold]
         return shown.assign(in_loop=shown.loop_level >= self.threshold).drop(columns="loop_level")
+
+    @property
+    def caveat(self) -> str:
+        """An edge that is not drawn looks absent, so every drawing must carry this."""
+        edges = counted(self.unidentified, "unidentified edge")
+        return f"Not drawn, and perhaps present: {edges}." if self.unidentified else ""
 
     @cached_property
     def pairs(self) -> list[tuple[str, str]]:

@@ -4,7 +4,9 @@ import json
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from equiloop.views import gallery, prose
+from equiloop.views import gallery
+from equiloop.views.findings import findings, title
+from equiloop.views.methods import methods
 from equiloop.views.network import THRESHOLD, Network
 from equiloop.views.sheet import Picture
 from equiloop.views.tables import plain_values
@@ -29,9 +31,9 @@ class Overview:
     @property
     def words(self) -> dict[str, Any]:
         return {
-            "title": prose.title(self.result),
-            "findings": prose.findings(self.result, self.network),
-            "methods": prose.methods(self.result),
+            "title": title(self.result),
+            "findings": findings(self.result, self.network),
+            "methods": methods(self.result.summary),
         }
 
     def to_json(self) -> bytes:
@@ -42,6 +44,7 @@ class Overview:
             columns = ("cause", "effect", "probability", "sign", "loop_level")
             content["network"] = {
                 "threshold": network.threshold,
+                "caveat": network.caveat,
                 "variables": network.variables,
                 "positions": network.positions.round(1).tolist(),
                 "edges": {name: plain_values(network.candidates[name]) for name in columns},

@@ -7,7 +7,7 @@ import base64
 import io
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -24,6 +24,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.textpath import text_to_path
 from matplotlib.transforms import Affine2D
+from numpy.typing import ArrayLike
 
 from equiloop.errors import InputError
 from equiloop.views.colours import INK, MUTED, RULE
@@ -85,7 +86,7 @@ class Sheet:
             x, y, text, size=size, transform=self.points, rotation_mode="anchor", **style
         )
 
-    def line(self, xs: Sequence[float], ys: Sequence[float], **style: Any) -> None:
+    def line(self, xs: ArrayLike, ys: ArrayLike, **style: Any) -> None:
         self.add(Line2D(xs, ys, **style))
 
     def axes(self, left: float, top: float, width: float, height: float) -> Axes:

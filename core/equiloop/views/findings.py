@@ -1,0 +1,126 @@
+"""What a result says, in a few sentences."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from equiloop.names import counted, listed
+from equiloop.views.network import Network
+
+if TYPE_CHECKING:
+    from equiloop.result import Result
+
+
+def title(result: "Result") -> str:
+    return _KINDS[result.kind][0] if result.kind in _KINDS else result.kind
+
+
+def findings(result: "Result", network: Network | None) -> list[str]:
+    sentences = list(_network(network)) if network else []
+    if result.kind in _KINDS:
+        sentences += _KINDS[result.kind][1](result)
+    return sentences
+
+
+def _network(network: Network) -> Iterator[str]:
+    looped = int(network.edges.in_loop.sum())
+    edges, variables = len(network.edges), counted(len(network.variables), "variable")
+    reach = f"a probability of {network.threshold:g} or more"
+    if not edges:
+        yield f"No edge among the {variables} has {reach}."
+        return
+    yield (
+        f"{counted(edges, 'edge')} among {variables} {'has' if edges == 1 else 'have'} {reach}; "
+        f"{f'{looped} lie on feedback loops' if looped else 'none lies on a feedback loop'}."
+    )
+
+
+def _confounded(result: "Result") -> Iterator[str]:
+    if pairs := result.summary.get("confounded_pairs"):
+        names = listed(" ↔ ".join(pair) for pair in pairs)
+        yield f"Something unmeasured may drive {counted(len(pairs), 'pair')}: {names}."
+
+
+def _search(result: "Result") -> Iterator[str]:
+    yield (
+        f"The best single graph has {counted(len(result.best_graph), 'edge')} and a negative log "
+        f"evidence of {result.neg_log_evidence:,.1f}."
+    )
+
+
+def _llc(result: "Result") -> Iterator[str]:
+    counts = result.summary["identification"]
+    pairs = counts["ordered_pairs"]
+    yield f"{pairs - counts['effects_unidentified']:,} of {pairs:,} direct effects are identified."
+    yield from _confounded(result)
+
+
+def _check(result: "Result") -> Iterator[str]:
+    yield (
+        f"{counted(result.summary['cells'], 'cell')} in "
+        f"{counted(len(result.tables['conditions']), 'condition')}, with "
+        f"{counted(len(result.variables), 'variable')}."
+    )
+    found = len(result.data_check)
+    yield f"The check has {counted(found, 'finding')}." if found else "Nothing stands out."
+
+
+def _curve(result: "Result") -> Iterator[str]:
+    if result.bend is None:
+        yield "The curve has no bend in this range of limits."
+    else:
+        yield f"The curve bends at {counted(result.bend, 'edge')}."
+
+
+def _compare(result: "Result") -> Iterator[str]:
+    scored = result.scores.dropna(subset="neg_log_evidence")
+    for (prior, noise), scores in scored.groupby(["prior", "noise"], sort=False):
+        ranked = scores.sort_values("neg_log_evidence", kind="stable")
+        best, model = ranked.iloc[0], f"With the {prior} prior and {noise} noise"
+        if len(ranked) == 1:
+            yield f"{model}, “{best.graph}” scores {best.neg_log_evidence:,.1f}."
+        else:
+            lead = ranked.neg_log_evidence.iloc[1] - best.neg_log_evidence
+            yield f"{model}, “{best.graph}” scores best, by {lead:,.1f} in log evidence."
+
+
+def _predict(result: "Result") -> Iterator[str]:
+    table = result.prediction
+    up, down = (table.lower > 0).sum(), (table.upper < 0).sum()
+    yield f"Of {counted(len(table), 'variable')}, {up} clearly rise and {down} clearly fall."
+    if unknown := table["shift"].isna().sum():
+        yield f"For {unknown}, the model cannot say."
+
+
+def _validate(result: "Result") -> Iterator[str]:
+    errors = result.errors
+    names = {"model": "the model", "no_change": "no change", "mean_of_others": "the others' mean"}
+    parts = [f"{errors[k]:.3g} for {text}" for k, text in names.items() if errors[k] is not None]
+    if parts:
+        yield f"The mean squared error is {', '.join(parts)}."
+    if result.coverage is not None:
+        yield f"The intervals cover {result.coverage:.0%} of the observed shifts."
+
+
+def _design(result: "Result") -> Iterator[str]:
+    if result.plan.empty:
+        yield "No further experiment would identify anything."
+        return
+    last = result.plan.iloc[-1]
+    yield (
+        f"The plan has {counted(len(result.plan), 'experiment')}, and leaves "
+        f"{counted(last.open_effects, 'direct effect')} and "
+        f"{counted(last.open_covariances, 'noise covariance')} unidentified."
+    )
+    yield f"Start with {listed(result.experiments[0]) or 'a control'}."
+
+
+_KINDS = {
+    "search": ("Structure search", _search),
+    "llc": ("Direct effects and hidden confounders", _llc),
+    "check": ("Data check", _check),
+    "curve": ("Evidence against the edge limit", _curve),
+    "compare": ("Graphs compared", _compare),
+    "predict": ("Prediction", _predict),
+    "validate": ("Validation", _validate),
+    "design": ("Experiments to run next", _design),
+}

@@ -1,0 +1,97 @@
+"""The paragraph for a paper's methods section, written from the options that were used."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from equiloop.names import counted
+
+_SEARCH_PAPER = (
+    "Mooij and Heskes (2013), “Cyclic Causal Discovery from Continuous Equilibrium Data”"
+)
+_LLC_PAPER = (
+    "Hyttinen, Eberhardt and Hoyer, "
+    "“Causal Discovery for Linear Cyclic Models with Latent Variables”"
+)
+_PURPOSES = {
+    "llc": "Direct effects and the noise covariance were estimated by the LLC method of "
+    f"{_LLC_PAPER}, which assumes a linear system at equilibrium and allows hidden confounders.",
+    "check": "Each variable's distribution in each condition was compared with a reference by the "
+    "two-sample Kolmogorov–Smirnov test, with no correction for multiple testing.",
+    "design": f"Experiments were chosen to meet the conditions for identification of {_LLC_PAPER}.",
+    "curve": "The search was repeated for each limit on the number of edges.",
+    "compare": "The given graphs were scored under each model.",
+    "predict": "The shifts under the intervention were computed from the equilibrium of the "
+    "fitted systems, with intervals over both graphs and parameters.",
+    "validate": "Conditions were held out in turn and predicted from the rest, and the errors "
+    "compared with those of no change and of the other conditions' mean.",
+}
+_TRANSFORMS = {
+    "log": "the natural logarithm",
+    "log1p": "log(1 + x)",
+    "arcsinh": "arcsinh(x / {cofactor:g})",
+}
+
+
+def methods(summary: dict[str, Any]) -> str:
+    kind, options = summary["kind"], summary["options"]
+    seed = "" if summary.get("seed") is None else f", with seed {summary['seed']}"
+    sentences = [f"The analysis used Equiloop {summary['version']}{seed}."]
+    if kind != "design":
+        sentences += _values(options)
+    if "slope_scale" in options:
+        sentences += _model(options)
+    if "restarts" in options:
+        sentences += _search(options)
+    if kind in _PURPOSES:
+        sentences.append(_PURPOSES[kind])
+    if options.get("faithfulness"):
+        sentences.append("Faithfulness was assumed where the experiments left an effect open.")
+    if kind in ("search", "llc"):
+        sentences.append(_probabilities(kind, options))
+    return " ".join(sentences)
+
+
+def _values(options: dict[str, Any]) -> Iterator[str]:
+    if transform := _TRANSFORMS.get(options.get("transform", "none")):
+        yield f"Values were transformed by {transform.format(**options)}."
+    if options.get("standardize"):
+        yield "Each variable was centred and divided by its standard deviation within conditions."
+
+
+def _model(options: dict[str, Any]) -> Iterator[str]:
+    yield (
+        f"Graphs were scored by the Laplace approximation of the evidence of {_SEARCH_PAPER}, "
+        "which assumes cells at equilibrium and no hidden confounders."
+    )
+    if isinstance(options.get("prior"), str):
+        prior = (
+            "linear, with a Gaussian prior on slopes (standard deviation {slope_scale:g})"
+            if options["prior"] == "linear"
+            else "given a Gaussian-process prior "
+            "(σ_in = {sigma_in:g}, σ_out = {sigma_out:g}, jitter {jitter:g})"
+        )
+        noise = "Gaussian" if options["noise"] == "gaussian" else "hyperbolic secant"
+        yield f"Mechanisms were {prior.format(**options)}, and the noise was {noise}."
+
+
+def _search(options: dict[str, Any]) -> Iterator[str]:
+    limits = ["forbidding feedback loops" if options["acyclic"] else "allowing feedback loops"]
+    if options.get("max_edges") is not None:
+        limits.append(f"with at most {counted(options['max_edges'], 'edge')}")
+    for name, word in (("require", "required"), ("forbid", "forbidden")):
+        if options.get(name):
+            limits.append(f"with {counted(len(options[name]), f'{word} edge')}")
+    restarts = counted(options["restarts"], "start")
+    yield f"Graphs were found by greedy search from {restarts}, {', '.join(limits)}."
+
+
+def _probabilities(kind: str, options: dict[str, Any]) -> str:
+    if not options.get("subsamples"):
+        return "No subsamples were drawn, so the edge probabilities rest on one fit of all cells."
+    halves = f"{options['subsamples']:,} random halves of the cells"
+    if kind == "llc":
+        return f"An edge's probability is the mean of its posterior probability over {halves}."
+    return (
+        f"Edge probabilities come from stability selection over {halves}; within a half, graphs "
+        "that the data cannot tell apart share the weight."
+    )

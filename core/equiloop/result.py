@@ -85,5 +85,5 @@ class Result:
         try:
             summary = json.loads(Path(folder, "result.json").read_bytes())
             return cls(summary, tables.from_json(Path(folder, "tables.json").read_bytes()))
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, LookupError, TypeError) as error:
             raise InputError(f"No result can be read from {folder}: {error}") from error

@@ -21,7 +21,7 @@ _HEADS = {
     -1: np.array([5.5j, -2.2 + 5.5j, -2.2 - 5.5j, -5.5j]),
     0: 3 * _CIRCLE - 3,
 }
-_STATUSES = {
+_STATUSES: dict[str, tuple[str, float, Any]] = {
     "shared": (INK, 1.3, "solid"),
     "reversed": (VERMILION, 2.4, "solid"),
     "new": (BLUE, 2.0, (0, (3, 1))),

@@ -64,6 +64,7 @@ export function explorer({ job, dataset, network, rows, matrix }, signal) {
       h("section.card.network",
         h("div.heading", h("div.row", h("h2", "Network"), tally),
           h("div.row", threshold.element, h("label.row", "Around", around))),
+        network.caveat ? h("p.quiet", network.caveat) : null,
         graph.element,
         legend({ activates: "arrow", inhibits: "bar", "sign not settled": "dot", "on a feedback loop": "vermilion", "less probable": "thin" })),
       card("Edges", list.element),

@@ -1,0 +1,69 @@
+"""Results written by hand, so that what the views should show is known."""
+
+import numpy as np
+import pandas as pd
+
+from equiloop.result import Result
+
+AWKWARD_NAMES = [
+    "=1+1",
+    "@SUM(A1)",
+    "-CD4",
+    "+IL2",
+    "a;=b",
+    "NA",
+    "1",
+    "p44/42",
+    "IFNγ 細胞",
+    "<img src=x onerror=alert(1)>",
+    "<b>bold</b> &amp;",
+    r"$\frac{$ 5$",
+    'say "x" \\',
+    "cause",
+    "__proto__",
+]
+
+
+def network_result(variables, edges, *, unidentified=(), **summary):
+    """`edges` maps (cause, effect) to (probability, sign)."""
+    matrix = pd.DataFrame(0.0, pd.Index(variables, name="cause"), variables)
+    for pair, (probability, _) in edges.items():
+        matrix.loc[pair] = probability
+    for pair in unidentified:
+        matrix.loc[pair] = np.nan
+    rows = [(*pair, p, 0.01, -0.7 if sign < 0 else 0.7, sign) for pair, (p, sign) in edges.items()]
+    columns = ["cause", "effect", "probability", "standard_error", "effect_size", "sign"]
+    listing = pd.DataFrame(rows, columns=columns).sort_values(
+        "probability", ascending=False, ignore_index=True
+    )
+    provenance = {"kind": "made up", "version": "0", "options": {}, "seed": 0, "data_hash": "0"}
+    return Result(
+        provenance | {"variables": list(variables), "notes": []} | summary,
+        {"edge_probabilities": matrix, "edges": listing},
+    )
+
+
+def pathway(**summary):
+    """Mek and Erk form a loop, Raf stands above it, and Akt is nearly alone."""
+    edges = {
+        ("Raf", "Mek"): (1.0, 1),
+        ("Mek", "Erk"): (0.9, 1),
+        ("Erk", "Mek"): (0.6, -1),
+        ("Erk", "Jnk"): (0.5, 0),
+        ("Akt", "Raf"): (0.2, -1),
+    }
+    return network_result(["Akt", "Erk", "Jnk", "Mek", "Raf"], edges, **summary)
+
+
+def awkward_chain():
+    edges = dict.fromkeys(zip(AWKWARD_NAMES, AWKWARD_NAMES[1:], strict=False), (0.9, -1))
+    finding = {"kind": "x", "message": "<script>1</script>", "variables": [], "conditions": []}
+    return network_result(AWKWARD_NAMES, edges, notes=AWKWARD_NAMES, data_check=[finding])
+
+
+def random_network(size, seed):
+    rng = np.random.default_rng(seed)
+    names = [f"{'G' * rng.integers(1, 12)}{i}" for i in range(size)]
+    pairs = {tuple(rng.choice(names, 2, replace=False).tolist()) for _ in range(size * 3 // 2)}
+    edges = {pair: (rng.uniform(0.3, 1), int(rng.integers(-1, 2))) for pair in sorted(pairs)}
+    return network_result(names, edges)

@@ -68,6 +68,21 @@ def test_a_file_of_another_format_is_refused_by_name(tmp_path, write, suffix, co
     assert str(tmp_path) not in str(refusal.value)
 
 
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet", ".h5ad"])
+def test_treatments_under_another_heading_are_not_pooled_unasked(tmp_path, cells, design, suffix):
+    path = tmp_path / f"cells{suffix}"
+    if suffix == ".h5ad":
+        data = annotated(cells)
+        data.obs.columns = ["Perturbation"]
+        data.write_h5ad(path)
+    else:
+        save(cells.rename(columns={"condition": "Perturbation"}), path)
+    with pytest.raises(InputError, match="'Perturbation' seems to name conditions"):
+        read_study(path)
+    (pooled,) = read_study(path, design[:1].assign(condition="cells")).conditions
+    assert pooled.cells.shape == (36, 3)
+
+
 def test_folders_zips_and_orders_give_one_study(tmp_path, cells, design):
     expected = read_study(cells, design).fingerprint
     (folder := tmp_path / "run").mkdir()

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import zipfile
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import pytest
 from equiloop.errors import InputError
 from equiloop.options import DataOptions
 from equiloop.prepare import prepare, random_half
-from equiloop.reading import load_study, read_study, save_study
+from equiloop.reading import Limits, design_template, load_study, read_study, save_study
 from equiloop.study import Condition, Intervention, Study
 
 
@@ -60,6 +61,44 @@ def test_a_saved_study_comes_back(tmp_path, cells, design):
         loaded = load_study(tmp_path / "study")
         assert (loaded.fingerprint, loaded.notes) == (study.fingerprint, study.notes)
     assert [path.name for path in tmp_path.iterdir()] == ["study"]
+
+
+def test_a_saved_study_is_read_like_any_upload(tmp_path, cells, design):
+    study = read_study(cells, design)
+    save_study(study, tmp_path / "upload")
+    upload = {"study.equiloop": tmp_path / "upload"}
+    assert read_study(study) is study
+    assert read_study(upload).fingerprint == study.fingerprint
+    assert design_template(upload).equals(design)
+    for limits in (Limits(variables=2), Limits(conditions=2), Limits(decompressed_bytes=999)):
+        with pytest.raises(InputError, match="exceed the limit"):
+            read_study(upload, limits=limits)
+    with pytest.raises(InputError, match="has its design"):
+        read_study(upload, design)
+    with pytest.raises(InputError, match="Give it alone"):
+        read_study(upload | {"more.csv": tmp_path / "upload"})
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (b"(12, 3), }" + b" " * 9, b"(12000000000, 3), }"),
+        (b"(12, 3)", b"(18, 2)"),
+        (b"'<f8'", b"'|O' "),
+        (b'"perfect"', b'"knocked"'),
+        (b'["Raf"', b'["Ras"'),
+        (b'"control"', b'"c\\u0000"'),
+        (b'"notes"', b'"other"'),
+    ],
+)
+def test_a_damaged_saved_study_is_refused(tmp_path, cells, design, old, new):
+    save_study(read_study(cells, design), tmp_path / "whole")
+    path = tmp_path / "study.equiloop"
+    with zipfile.ZipFile(tmp_path / "whole") as whole, zipfile.ZipFile(path, "w") as damaged:
+        for name in whole.namelist():
+            damaged.writestr(name, whole.read(name).replace(old, new))
+    with pytest.raises(InputError, match=r"^study\.equiloop: "):
+        read_study(path)
 
 
 def test_the_first_stored_format_opens_and_a_newer_one_is_refused(tmp_path):

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from equiloop.reading.assemble import Survey, design_template, read_study, survey
-    from equiloop.reading.options import Limits, ReadOptions
+    from equiloop.reading.options import STUDY_SUFFIX, Limits, ReadOptions
     from equiloop.reading.records import read_graph, read_renaming
     from equiloop.reading.storage import load_study, save_study
 
 __all__ = [
+    "STUDY_SUFFIX",
     "Limits",
     "ReadOptions",
     "Survey",

@@ -15,7 +15,7 @@ from equiloop.reading.intake import Intake, intake_for, parsing
 from equiloop.reading.missing import complete_cells
 from equiloop.reading.options import DEFAULT_LIMITS, DEFAULT_OPTIONS, Limits, ReadOptions
 from equiloop.reading.records import Source
-from equiloop.reading.sources import Data, open_tables
+from equiloop.reading.sources import Data, open_data
 from equiloop.reading.table import Rows, Table
 from equiloop.study import Condition, Study
 
@@ -49,12 +49,19 @@ def read_study(
     """Read cells and their design, or raise `InputError` with the cause.
 
     `data` is one or several paths of files, folders or zips, a DataFrame, an AnnData, or a dict
-    of DataFrames by condition. `design` is a path or a DataFrame. A path may be given as
-    {the user's name for the file: its path}.
+    of DataFrames by condition. A `Study`, or one saved as a `.equiloop` file, is taken as it is.
+    `design` is a path or a DataFrame. A path may be given as {the user's name for it: the path}.
     """
     with intake_for(options, limits) as intake:
         entries = [] if design is None else designs.read_entries(design, intake)
-        tables = _label(open_tables(data, intake), {e.condition for e in entries}, intake)
+        if isinstance(opened := open_data(data, intake), Study):
+            if entries or options != DEFAULT_OPTIONS:
+                raise InputError(
+                    "A finished study has its design and variables already. Give it without a "
+                    "design or options for reading."
+                )
+            return opened
+        tables = _label(opened, {e.condition for e in entries}, intake)
         found = list(_sizes(tables))
         if entries:
             matched = designs.match_conditions(entries, found)
@@ -71,7 +78,7 @@ def read_study(
         elif options.intervention_type is not None:
             done = designs.from_names(found, selection, intake)
         else:
-            done = {found[0]: ()}
+            done = designs.observational(found[0], [t.table for t in tables])
         intake.admit_conditions(len(done))
         if left_out := [name for name in found if name not in done]:
             intake.notes.append(
@@ -90,7 +97,10 @@ def survey(
 ) -> Survey:
     """The variables and conditions in `data`, and a design to fill in."""
     with intake_for(options, limits) as intake:
-        tables = _label(open_tables(data, intake), (), intake)
+        if isinstance(opened := open_data(data, intake), Study):
+            sizes = {c.name: len(c.cells) for c in opened.conditions}
+            return Survey(opened.variables, sizes, designs.as_table(opened), opened.notes)
+        tables = _label(opened, (), intake)
         sizes = _sizes(tables)
         intake.admit_conditions(len(sizes))
         selection = select([t.table for t in tables], intake)

@@ -96,7 +96,7 @@ class _Columns:
             elif from_cytometer and _INSTRUMENT.fullmatch(key):
                 left_out["time, scatter or instrument channels"].add(name)
             elif _BOOKKEEPING.fullmatch(fold(name)):
-                left_out["labels rather than measurements"].add(name)
+                left_out["labels (--condition-column takes one as the conditions)"].add(name)
             elif not table.holds_numbers(position):
                 left_out["they hold no numbers"].add(name)
             else:

@@ -13,10 +13,11 @@ from equiloop.names import find, fold, listed, quoted, unknown
 from equiloop.options import InterventionType
 from equiloop.reading.columns import Selection
 from equiloop.reading.files import stem
-from equiloop.reading.intake import Intake
+from equiloop.reading.intake import Intake, parsing
 from equiloop.reading.options import ReadOptions
 from equiloop.reading.records import Source, open_sheets
-from equiloop.study import INTERVENTION_TYPES, Intervention
+from equiloop.reading.table import Table
+from equiloop.study import INTERVENTION_TYPES, Intervention, Study
 
 COLUMNS = ("condition", "target", "type")
 
@@ -24,6 +25,11 @@ _NOTHING = {"", "na", "n/a", "nan", "none", "-"}
 _CONTROL = re.compile(
     r"control|ctrl|observational|untreated|unperturbed|vehicle|dmso|wt|wild[-_ ]?type"
     r"|ntc?|non[-_ ]?targeting"
+)
+
+_TREATMENT = re.compile(
+    r"(conditions?|treatment|perturbation|intervention|stimulation|drug|inhibitor|knockout"
+    r"|guide|sgrna|target|experiment)([ _.]?(name|id|ids|gene|label))?"
 )
 
 Design = dict[str, tuple[Intervention, ...]]
@@ -177,6 +183,21 @@ def from_names(conditions: Sequence[str], selection: Selection, intake: Intake) 
     return design
 
 
+def observational(condition: str, tables: Sequence[Table]) -> Design:
+    """The design of one untreated condition, unless a column seems to tell of treatments."""
+    for table in tables:
+        with parsing(table.where):
+            columns = {} if table.labels() is not None else table.text_columns(_TREATMENT)
+            for name, labels in columns.items():
+                if 1 < labels.nunique() < len(labels):
+                    raise InputError(
+                        f"column {quoted(name)} seems to name conditions. Give it with "
+                        "--condition-column, and add a design. To pool all cells as untreated, "
+                        f"give a design whose one condition is {quoted(condition)}."
+                    )
+    return {condition: ()}
+
+
 def template(conditions: Sequence[str], selection: Selection, options: ReadOptions) -> pd.DataFrame:
     """A design to fill in, with the targets that the conditions' names suggest."""
     rows = []
@@ -185,4 +206,12 @@ def template(conditions: Sequence[str], selection: Selection, options: ReadOptio
         targets = [_variable(column, selection) or column for column in columns]
         kind = options.intervention_type or ""
         rows += [(condition, target, kind) for target in targets] or [(condition, "", "")]
+    return pd.DataFrame(rows, columns=list(COLUMNS))
+
+
+def as_table(study: Study) -> pd.DataFrame:
+    """A study's design, as a design file has it."""
+    rows: list[tuple[str, str, str]] = []
+    for c in study.conditions:
+        rows += [(c.name, i.target, i.type) for i in c.interventions] or [(c.name, "", "")]
     return pd.DataFrame(rows, columns=list(COLUMNS))

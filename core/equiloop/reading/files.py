@@ -13,6 +13,7 @@ from typing import IO
 from equiloop.errors import InputError
 from equiloop.names import listed, natural, tidy
 from equiloop.reading.intake import Intake, parsing
+from equiloop.reading.options import STUDY_SUFFIX
 
 FORMATS = {
     **dict.fromkeys([".csv", ".tsv", ".txt", ".tab"], "text"),
@@ -36,6 +37,10 @@ class File:
     path: Path
     among_others: bool = False
     """Found in a folder or zip, where not every file need hold cells."""
+
+    @property
+    def is_saved_study(self) -> bool:
+        return _suffix(self.name) == STUDY_SUFFIX
 
     @property
     def format(self) -> str:
@@ -105,7 +110,9 @@ def _expand(file: File, intake: Intake) -> Iterator[File]:
 
 
 def _plain_size(file: File) -> int:
-    return 0 if file.name.lower().endswith(".gz") else file.path.stat().st_size
+    """Archives count as what they unpack to."""
+    packed = file.name.lower().endswith((".gz", STUDY_SUFFIX))
+    return 0 if packed else file.path.stat().st_size
 
 
 def _readable(names: Iterable[str], container: str, intake: Intake) -> set[str]:

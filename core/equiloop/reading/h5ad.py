@@ -1,5 +1,6 @@
 """AnnData, in memory or as .h5ad. Only the chosen genes are ever made dense."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
@@ -12,7 +13,7 @@ from anndata.io import read_elem, sparse_dataset
 from scipy import sparse
 
 from equiloop.errors import InputError
-from equiloop.names import find, tidy
+from equiloop.names import find, fold, tidy
 from equiloop.reading.files import File, stem
 from equiloop.reading.intake import Intake
 from equiloop.reading.table import Rows, Table
@@ -40,6 +41,13 @@ class AnnDataTable(Table):
     def labels(self) -> pd.Series | None:
         position = self.find_condition_column([tidy(column) for column in self.obs])
         return None if position is None else self.obs.iloc[:, position]
+
+    def text_columns(self, pattern: re.Pattern[str]) -> dict[str, pd.Series]:
+        return {
+            tidy(name): column
+            for name, column in self.obs.items()
+            if pattern.fullmatch(fold(name)) and column.dtype.kind == "O"
+        }
 
     def values(self, columns: list[int], rows: Rows) -> np.ndarray:
         wanted = np.arange(self.length)[rows]

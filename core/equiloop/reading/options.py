@@ -6,6 +6,9 @@ from pydantic import Field, field_validator
 
 from equiloop.options import InterventionType, Options
 
+STUDY_SUFFIX = ".equiloop"
+"""`read_study` takes a file with this ending as one that `save_study` wrote."""
+
 
 class ReadOptions(Options):
     condition_column: str = "condition"

@@ -8,22 +8,32 @@ import pandas as pd
 
 from equiloop.errors import InputError, located
 from equiloop.names import fold, natural, tidy
-from equiloop.reading.files import files
+from equiloop.reading.files import File, files
 from equiloop.reading.intake import Intake, NoTable, parsing
+from equiloop.reading.storage import read_saved
 from equiloop.reading.table import FrameTable, Table
+from equiloop.study import Study
 
 Data = Any
-"""Paths of files, folders and zips; a DataFrame or AnnData; or a dict of these by name."""
+"""Paths of files, folders and zips; a DataFrame or AnnData; a dict of these by name; a Study."""
 
 
-def open_tables(data: Data, intake: Intake) -> list[Table]:
+def open_data(data: Data, intake: Intake) -> list[Table] | Study:
+    """The tables in `data`, or the finished study that it is."""
+    if isinstance(data, Study):
+        return data
     if _in_memory(data):
         data = {"data": data}
     if isinstance(data, Mapping) and all(map(_in_memory, data.values())):
         names = sorted(data, key=lambda name: natural(tidy(name)))
         tables = [_from_memory(tidy(name), data[name], intake) for name in names]
     else:
-        tables = _from_files(data, intake)
+        found = files(data, intake)
+        if saved := [file for file in found if file.is_saved_study]:
+            if len(found) > 1:
+                raise InputError(f"{saved[0].name} is a whole study. Give it alone.")
+            return read_saved(saved[0], intake)
+        tables = _from_files(found, intake)
     if not tables:
         raise InputError(
             " ".join(["There are no data: no table of cells was given.", *intake.notes])
@@ -46,9 +56,9 @@ def _from_memory(name: str, data: Any, intake: Intake) -> Table:
         return FrameTable(name, name, data, intake)
 
 
-def _from_files(data: Any, intake: Intake) -> list[Table]:
+def _from_files(found: list[File], intake: Intake) -> list[Table]:
     tables = []
-    for file in files(data, intake):
+    for file in found:
         try:
             with parsing(file.name):
                 tables += import_module(f"equiloop.reading.{file.format}").tables(file, intake)

@@ -1,5 +1,6 @@
 """What every format is turned into: named columns whose values are read only when chosen."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from numbers import Real
@@ -32,6 +33,10 @@ class Table(ABC):
         """Each row's condition, if the table says."""
         return None
 
+    def text_columns(self, pattern: re.Pattern[str]) -> dict[str, pd.Series]:
+        """The columns of text whose folded names match."""
+        return {}
+
     def holds_numbers(self, column: int) -> bool:
         return True
 
@@ -60,6 +65,13 @@ class ColumnTable(Table):
     def labels(self) -> pd.Series | None:
         self.condition_index = self.find_condition_column(self.columns)
         return None if self.condition_index is None else self.column(self.condition_index)
+
+    def text_columns(self, pattern: re.Pattern[str]) -> dict[str, pd.Series]:
+        return {
+            name: self.column(position)
+            for position, name in enumerate(self.columns)
+            if pattern.fullmatch(fold(name)) and not self.holds_numbers(position)
+        }
 
     def holds_numbers(self, column: int) -> bool:
         series = self.column(column)

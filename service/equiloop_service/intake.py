@@ -1,0 +1,122 @@
+"""The service's work on cells. Each function here is run `apart`."""
+
+import pickle
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from equiloop import reading
+from equiloop.analyses import options_model
+from equiloop.analyses.check import findings
+from equiloop.errors import InputError
+from equiloop.options import DataOptions
+from equiloop.prepare import domain_problem, transformed
+from equiloop.reading.options import Limits, ReadOptions
+from equiloop.seam import Job
+from equiloop.study import Study
+from equiloop_service.schemas import Cells, ConditionCells, DesignRow, Inspection
+
+STUDY, SAMPLE = "study.npz", "sample.npz"
+SAMPLE_CELLS = 10_000
+
+Files = dict[str, Path]
+"""Uploaded files, by the names that their user gave them."""
+
+
+class Planned(NamedTuple):
+    units: int
+    pickled: bytes
+    """The `Job`. It goes to the actors, and never to disk."""
+
+
+def inspect(data: Files, options: ReadOptions, limits: Limits) -> Inspection:
+    found = reading.survey(data, options, limits)
+    rows = found.template.fillna("").to_dict("records")
+    design = [DesignRow(**{key: value for key, value in row.items() if value}) for row in rows]
+    return Inspection(variables=list(found.variables), design=design)
+
+
+def ingest(
+    data: Files, design: Files | None, options: ReadOptions, limits: Limits, folder: Path
+) -> dict[str, Any]:
+    """Write the study into a new `folder`, and give the columns of its record."""
+    study = reading.read_study(data, design, options, limits)
+    folder.mkdir()
+    reading.save_study(study, folder / STUDY)
+    reading.save_study(_sample(study), folder / SAMPLE)
+    rows = [
+        {"condition": condition.name} | (vars(intervention) if intervention else {})
+        for condition in study.conditions
+        for intervention in condition.interventions or (None,)
+    ]
+    return {
+        "cell_count": sum(len(condition.cells) for condition in study.conditions),
+        "variable_count": len(study.variables),
+        "condition_count": len(study.conditions),
+        "data_hash": study.fingerprint,
+        "contents": {
+            "variables": study.variables,
+            "conditions": [{"name": c.name, "cells": len(c.cells)} for c in study.conditions],
+            "design": rows,
+            "notes": study.notes,
+            "data_check": findings(study),
+        },
+    }
+
+
+def plan(
+    kind: str, folder: Path | None, options: dict[str, Any], max_units: int | None = None
+) -> Planned:
+    study = reading.load_study(folder / STUDY) if folder else Study()
+    job = Job.plan(kind, study, options_model(kind).model_validate(options))
+    if max_units and len(job.units) > max_units:
+        raise InputError(
+            f"The job has {len(job.units):,} units, and the limit is {max_units:,}. "
+            "Ask for fewer subsamples or restarts."
+        )
+    return Planned(len(job.units), pickle.dumps(job, pickle.HIGHEST_PROTOCOL))
+
+
+def cells(
+    folder: Path, sizes: list[int], x: str, y: str, options: DataOptions, limit: int
+) -> Cells:
+    """At most `limit` cells, from a sample whose conditions had `sizes` cells in the study."""
+    study = reading.load_study(folder / SAMPLE)
+    columns = [study.index(x), study.index(y)]
+    shown = sorted(set(columns))
+    pair = Study(
+        tuple(study.variables[j] for j in shown),
+        tuple(replace(c, cells=c.cells[:, shown], interventions=()) for c in study.conditions),
+    )
+    if problem := domain_problem(pair, options):
+        raise InputError(problem)
+    counts = _even_shares([len(c.cells) for c in study.conditions], limit)
+    conditions = []
+    for condition, size, count in zip(study.conditions, sizes, counts, strict=True):
+        xs, ys = transformed(condition.cells[:count, columns], options).T.tolist()
+        conditions.append(ConditionCells(name=condition.name, cells=size, x=xs, y=ys))
+    return Cells(
+        x=study.variables[columns[0]], y=study.variables[columns[1]], conditions=conditions
+    )
+
+
+def _sample(study: Study) -> Study:
+    """Some cells of each condition in random order, so that any first few are a sample too."""
+    rng = np.random.default_rng(0)
+    counts = _even_shares([len(c.cells) for c in study.conditions], SAMPLE_CELLS)
+    conditions = (
+        replace(c, cells=c.cells[rng.choice(len(c.cells), count, replace=False)])
+        for c, count in zip(study.conditions, counts, strict=True)
+    )
+    return replace(study, conditions=tuple(conditions))
+
+
+def _even_shares(sizes: list[int], total: int) -> list[int]:
+    """`total` divided evenly, except that what the small cannot use goes to the others."""
+    shares = [0] * len(sizes)
+    for taken, index in enumerate(np.argsort(sizes, kind="stable")):
+        shares[index] = min(sizes[index], total // (len(sizes) - taken))
+        total -= shares[index]
+    return shares

@@ -1,0 +1,1 @@
+"""The REST routes, one module a resource. They only translate."""

@@ -1,0 +1,162 @@
+"""Uploading studies, and looking at them."""
+
+import json
+import shutil
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import APIRouter, File, Form, Query, UploadFile
+from pydantic import Field, create_model, field_validator
+
+from equiloop.errors import InputError
+from equiloop.options import DataOptions, Edge, Options
+from equiloop.reading import read_graph
+from equiloop.reading.options import Limits, ReadOptions
+from equiloop_service import intake
+from equiloop_service.apart import apart
+from equiloop_service.routes.context import Cursor, PageSize, Service, Who, require_owner
+from equiloop_service.schemas import Cells, Dataset, DatasetSummary, Inspection, Page, Text
+from equiloop_service.settings import Settings
+
+router = APIRouter(tags=["datasets"])
+MULTIPART = "multipart/form-data"
+
+
+class DataFiles(ReadOptions):
+    files: list[UploadFile] = Field(min_length=1)
+    """The cells. A file's name gives its format and its condition."""
+    rename: str = "{}"  # type: ignore[assignment]
+    """New names for columns, as a JSON object."""
+
+    @field_validator("rename")
+    @classmethod
+    def _is_json(cls, text: str) -> str:
+        ReadOptions(rename=json.loads(text))
+        return text
+
+    def read_options(self) -> ReadOptions:
+        fields = {name: getattr(self, name) for name in ReadOptions.model_fields}
+        return ReadOptions(**fields | {"rename": json.loads(self.rename)})
+
+
+class Upload(DataFiles):
+    design: UploadFile | None = None
+    """The table of condition, target and type."""
+    name: Text = ""
+    """A label for lists; by default, the first file's name."""
+
+
+_transform = DataOptions.model_fields
+Scatter: Any = create_model(
+    "Scatter",
+    __base__=Options,
+    x=Text,
+    y=Text,
+    transform=(_transform["transform"].annotation, _transform["transform"]),
+    cofactor=(float, _transform["cofactor"]),
+    limit=(int, Field(5000, ge=1, le=intake.SAMPLE_CELLS, description="The most cells in all.")),
+)
+
+
+@router.post("/datasets", status_code=201)
+async def upload_dataset(
+    upload: Annotated[Upload, Form(media_type=MULTIPART)], service: Service, caller: Who
+) -> Dataset:
+    """Read the files, check the data and store them."""
+
+    def store() -> Dataset:
+        with service.store.folders.scratch() as scratch:
+            data = _keep(upload.files, scratch / "data")
+            design = _keep([upload.design], scratch / "design") if upload.design else None
+            options, limits, folder = (
+                upload.read_options(),
+                _limits(service.settings),
+                scratch / "study",
+            )
+            description = apart(intake.ingest, data, design, options, limits, folder)
+            name = upload.name or "".join(filter(str.isprintable, next(iter(data))))[:200]
+            return service.store.datasets.add(name, caller.name, description, folder)
+
+    return await service.reading.run(store)
+
+
+@router.post("/datasets/inspect")
+async def inspect_files(
+    upload: Annotated[DataFiles, Form(media_type=MULTIPART)], service: Service
+) -> Inspection:
+    """The files' variables, and a design to fill in. Nothing is stored."""
+
+    def inspect() -> Inspection:
+        with service.store.folders.scratch() as scratch:
+            data = _keep(upload.files, scratch / "data")
+            return apart(intake.inspect, data, upload.read_options(), _limits(service.settings))
+
+    return await service.reading.run(inspect)
+
+
+@router.post("/graphs")
+async def read_graph_file(file: Annotated[UploadFile, File()], service: Service) -> list[Edge]:
+    """A graph file as the list of [cause, effect] that options take. Nothing is stored."""
+
+    def read() -> list[Edge]:
+        with service.store.folders.scratch() as scratch:
+            return apart(read_graph, _keep([file], scratch / "graph"), _limits(service.settings))
+
+    return await service.viewing.run(read)
+
+
+@router.get("/datasets")
+def list_datasets(
+    service: Service, owner: Text | None = None, limit: PageSize = 50, cursor: Cursor = None
+) -> Page[DatasetSummary]:
+    return service.store.datasets.page(owner=owner, limit=limit, cursor=cursor)
+
+
+@router.get("/datasets/{id}")
+def get_dataset(id: Text, service: Service) -> Dataset:
+    return service.store.datasets.get(id)
+
+
+@router.get("/datasets/{id}/cells")
+async def sample_cells(id: Text, scatter: Annotated[Scatter, Query()], service: Service) -> Cells:
+    """The same cells every time, shared evenly between the conditions."""
+
+    def sample() -> Cells:
+        datasets = service.store.datasets
+        sizes = [condition.cells for condition in datasets.get(id).conditions]
+        options = DataOptions(transform=scatter.transform, cofactor=scatter.cofactor)
+        x, y, limit = scatter.x, scatter.y, scatter.limit
+        return apart(intake.cells, datasets.folder(id), sizes, x, y, options, limit)
+
+    return await service.viewing.run(sample)
+
+
+@router.delete("/datasets/{id}", status_code=204)
+def delete_dataset(id: Text, service: Service, caller: Who) -> None:
+    """Its finished jobs keep their results."""
+    require_owner(caller, service.store.datasets.get(id).owner)
+    service.store.datasets.delete(id)
+
+
+def _keep(uploads: Sequence[UploadFile], folder: Path) -> intake.Files:
+    """Copy uploads into a new folder, where they are named by number."""
+    names = [upload.filename or "data" for upload in uploads]
+    name, count = Counter(names).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{count} files are named {name!r}. Give each a name of its own.")
+    folder.mkdir()
+    files = {name: folder / str(number) for number, name in enumerate(names)}
+    for upload, path in zip(uploads, files.values(), strict=True):
+        with path.open("wb") as file:
+            shutil.copyfileobj(upload.file, file, 2**20)
+    return files
+
+
+def _limits(settings: Settings) -> Limits:
+    return Limits(
+        decompressed_bytes=settings.max_upload_bytes,
+        variables=settings.max_variables,
+        conditions=settings.max_conditions,
+    )

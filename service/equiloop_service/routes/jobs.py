@@ -1,0 +1,162 @@
+"""Submitting, following and cancelling jobs, and fetching what they gave."""
+
+import operator
+from collections.abc import AsyncIterator
+from functools import reduce
+from typing import Annotated, Any, Literal
+
+from anyio import sleep, to_thread
+from fastapi import APIRouter, Body, Depends, Header, Query, Response
+from fastapi.responses import FileResponse
+from fastapi.sse import EventSourceResponse
+from pydantic import Field, create_model
+
+from equiloop.analyses import KINDS, options_model
+from equiloop_service import intake
+from equiloop_service.apart import apart
+from equiloop_service.errors import Refusal
+from equiloop_service.routes.context import Cursor, PageSize, Service, Who, require_owner
+from equiloop_service.schemas import (
+    EdgeProbabilities,
+    JobInfo,
+    Page,
+    ResultFile,
+    Status,
+    Submission,
+    Text,
+)
+
+router = APIRouter(tags=["jobs"])
+EVENT_SECONDS = 0.2
+
+
+def needs_dataset(kind: str) -> bool:
+    return kind != "design"
+
+
+def _submission_of(kind: str) -> type[Submission]:
+    options = options_model(kind)
+    required = any(field.is_required() for field in options.model_fields.values())
+    fields: dict[str, Any] = {
+        "kind": Literal[kind],
+        "options": options if required else (options, Field(default_factory=options)),
+    }
+    if needs_dataset(kind):
+        fields["dataset_id"] = Text
+    return create_model(f"{kind.title()}Submission", __base__=Submission, **fields)
+
+
+AnySubmission: Any = reduce(operator.or_, map(_submission_of, KINDS))
+
+
+@router.post("/jobs", status_code=202)
+async def submit_job(
+    submission: Annotated[AnySubmission, Body(discriminator="kind")],
+    service: Service,
+    caller: Who,
+    idempotency_key: Annotated[Text | None, Header(description="Makes a retry safe.")] = None,
+) -> JobInfo:
+    """A job that cannot be done is refused here. One that is accepted is on disk."""
+    store, limits = service.store, service.settings
+    request = submission, caller.name, idempotency_key or None, limits.max_jobs_per_user
+
+    def submit() -> JobInfo:
+        if earlier := store.jobs.admit(*request):
+            return earlier
+        folder = store.datasets.folder(submission.dataset_id) if submission.dataset_id else None
+        options = submission.options.model_dump(mode="json")
+        planned = apart(intake.plan, submission.kind, folder, options, limits.max_units)
+        job, new = store.jobs.add(*request, units=planned.units)
+        if new:
+            service.scheduler.add(job.model_copy(), planned)
+        return job
+
+    return service.scheduler.explain(await service.planning.run(submit))
+
+
+@router.get("/jobs")
+def list_jobs(
+    service: Service,
+    status: Annotated[tuple[Status, ...], Query()] = (),
+    kind: Text | None = None,
+    owner: Text | None = None,
+    dataset_id: Text | None = None,
+    limit: PageSize = 50,
+    cursor: Cursor = None,
+) -> Page[JobInfo]:
+    page = service.store.jobs.page(
+        status=status, kind=kind, owner=owner, dataset_id=dataset_id, limit=limit, cursor=cursor
+    )
+    page.items = [service.scheduler.explain(job) for job in page.items]
+    return page
+
+
+@router.get("/jobs/{id}")
+async def get_job(id: Text, service: Service) -> JobInfo:
+    return service.scheduler.explain(await to_thread.run_sync(service.store.jobs.get, id))
+
+
+TheJob = Annotated[JobInfo, Depends(get_job)]
+
+
+@router.get("/jobs/{id}/events", response_class=EventSourceResponse)
+async def follow_job(job: TheJob, service: Service) -> AsyncIterator[JobInfo]:
+    """The job at each change, until it ends or is deleted."""
+    yield job
+    while not job.status.final:
+        await sleep(EVENT_SECONDS)
+        try:
+            latest = await get_job(job.id, service)
+        except Refusal:
+            return
+        if latest != job:
+            yield (job := latest)
+
+
+@router.post("/jobs/{id}/cancel")
+def cancel_job(job: TheJob, service: Service, caller: Who) -> JobInfo:
+    """A job that has ended stays as it is."""
+    require_owner(caller, job.owner)
+    service.store.jobs.end(job.id, Status.CANCELLED)
+    service.scheduler.drop(job)
+    return service.store.jobs.get(job.id)
+
+
+@router.delete("/jobs/{id}", status_code=204)
+def delete_job(job: TheJob, service: Service, caller: Who) -> None:
+    """Stops the job if need be, and deletes its result."""
+    require_owner(caller, job.owner)
+    service.store.jobs.delete(job)
+    service.scheduler.drop(job)
+
+
+@router.get("/jobs/{id}/edge-probabilities", response_model=EdgeProbabilities)
+async def get_edge_probabilities(id: Text, service: Service) -> Response:
+    """While the job runs, from the subsamples so far."""
+    return Response(await service.matrices.json(id), media_type="application/json")
+
+
+@router.get("/jobs/{id}/result", response_model=dict[str, Any])
+def get_result(job: TheJob, service: Service) -> Response:
+    """The file `result.json`."""
+    return FileResponse(service.store.jobs.folder(job) / "result.json")
+
+
+@router.get("/jobs/{id}/files")
+def list_files(job: TheJob, service: Service) -> list[ResultFile]:
+    files = sorted(service.store.jobs.folder(job).iterdir())
+    return [ResultFile(name=file.name, size=file.stat().st_size) for file in files]
+
+
+@router.get(
+    "/jobs/{id}/files/{name}",
+    response_class=FileResponse,
+    responses={200: {"content": {"*/*": {}}}},
+)
+def get_file(job: TheJob, name: Text, service: Service) -> Response:
+    for file in service.store.jobs.folder(job).iterdir():
+        if file.name == name:
+            # Pages and pictures hold users' text, so a browser gives them no rights at this origin.
+            headers = {"Content-Security-Policy": "sandbox"}
+            return FileResponse(file, filename=file.name, headers=headers)
+    raise Refusal(404, f"The job has no file {name!r}.")

@@ -1,0 +1,98 @@
+"""Starts the service's parts in order, and stops them in reverse."""
+
+import os
+import resource
+import shlex
+import signal
+import socket
+import sys
+from contextlib import ExitStack, suppress
+
+import uvicorn
+
+from equiloop.analyses import KINDS
+from equiloop.errors import InputError
+from equiloop.local import ONE_THREAD
+from equiloop_service.apart import preloaded
+from equiloop_service.observe import log_to_stderr
+from equiloop_service.settings import Settings
+from equiloop_service.store import Store
+from equiloop_worker.cluster import connected
+from equiloop_worker.pieces import code_version
+
+PRELOADED = (
+    "equiloop_service.cli",
+    "equiloop_service.intake",
+    "equiloop_service.matrices",
+    "equiloop.reading.assemble",
+    *(f"equiloop.analyses.{kind}.job" for kind in KINDS),
+)
+
+
+def serve(settings: Settings) -> None:
+    """Serve until SIGINT or SIGTERM. Call it on the main thread, and before importing Ray."""
+    log_to_stderr()
+    code_version()  # of the files as they are now, whatever is installed later
+    os.environ.update(ONE_THREAD)
+    for secret in ("EQUILOOP_TOKEN", "EQUILOOP_DATABASE_URL"):
+        os.environ.pop(secret, None)  # no child process needs them
+    _raise_file_limit()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        store = stack.enter_context(Store.for_server(settings))
+        listener = stack.enter_context(_bind(settings.host, settings.port))
+        stack.enter_context(preloaded(PRELOADED))
+        stack.enter_context(
+            connected(cpus=settings.cpus, listen=settings.ray_listen, address=settings.ray_address)
+        )
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # Ray had taken it over
+
+        from equiloop_service.app import create_app  # these two import Ray
+        from equiloop_service.scheduler import Scheduler
+
+        scheduler = stack.enter_context(Scheduler(store, settings.actors).running())
+        config = uvicorn.Config(
+            create_app(settings, store, scheduler),
+            log_config=None,
+            access_log=False,
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=2,
+        )
+        listener.listen()
+        given = settings.token.get_secret_value().strip() if settings.token else None
+        _announce(listener, settings, store.people.admit_first(given))
+        uvicorn.Server(config).run([listener])
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    # With the protocol named, asyncio turns off Nagle's delay on each connection.
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        listener.bind((host, port))
+    except OSError as error:
+        listener.close()
+        raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from error
+    return listener
+
+
+def _raise_file_limit() -> None:
+    """Each poller holds a socket and each uploaded file a descriptor; the usual limit is 1,024."""
+    with suppress(ValueError, OSError):
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
+def _announce(listener: socket.socket, settings: Settings, new_token: str | None) -> None:
+    host, port = listener.getsockname()[:2]
+    host = "127.0.0.1" if host == "0.0.0.0" else f"[{host}]" if ":" in host else host
+    link = f"http://{host}:{port}/"
+    if new_token:
+        print(f"Equiloop is ready. Sign in at {link}#token={new_token}")
+        print("Keep that token: it is stored only as a hash.")
+    else:
+        print(f"Equiloop is ready at {link}")
+        folder = shlex.quote(str(settings.data_dir))
+        print(f"For a new token: equiloop tokens create admin --data-dir {folder}")
+    sys.stdout.flush()

@@ -1,0 +1,20 @@
+from pydantic import Field
+
+from equiloop.options import Options
+
+
+class ToyOptions(Options):
+    """Sleep, and draw random matrices."""
+
+    subsamples: int = Field(10, ge=0, le=200_000)
+    seconds: float = Field(0, ge=0)
+    seed: int = Field(0, ge=0)
+    padding: int = Field(0, ge=0)
+    """Bytes of noise in each piece."""
+    raises: int | None = None
+    """The unit that raises an error."""
+    crashes: int | None = None
+    """The unit that kills its process."""
+
+
+OPTIONS = ToyOptions

@@ -1,0 +1,95 @@
+"""The process that does the work. It needs no disk in common with the service."""
+
+import os
+import pickle
+import time
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import numpy as np
+from filelock import FileLock
+from platformdirs import user_cache_path
+from threadpoolctl import threadpool_limits
+
+from equiloop.analyses import KINDS
+from equiloop.local import ONE_THREAD
+from equiloop.seam import Job, analysis
+from equiloop_worker.cluster import USER_HOME
+from equiloop_worker.pieces import code_version, pack, unpack
+
+BATCH_SECONDS = 0.1
+"""A batch should take this long: far longer than a call costs, and too short to be waited for."""
+KEPT_BYTES = 128 * 2**20
+"""Jobs stay unpacked between calls while they fit in this; the latest always does."""
+
+
+class Plan(NamedTuple):
+    key: str
+    pickled: np.ndarray
+    """The bytes of a `Job`. As an array, Ray shares them between the actors of a node."""
+
+
+class Outcome(NamedTuple):
+    unit: int
+    piece: bytes
+    seconds: float
+
+
+class Actor:
+    def __init__(self) -> None:
+        os.environ.update(ONE_THREAD)
+        if home := os.environ.get(USER_HOME):
+            os.environ["HOME"] = home
+        self._jobs: dict[str, tuple[Job, int]] = {}
+        code_version()  # of the files as they are imported, whatever is installed later
+        with suppress(ImportError):
+            _load_kernels()
+            for kind in KINDS:
+                analysis(kind)
+        threadpool_limits(1)
+
+    def greet(self, wanted: Collection[str]) -> str:
+        """Forget the jobs that have ended, and say which code runs here."""
+        self._jobs = {key: kept for key, kept in self._jobs.items() if key in wanted}
+        return code_version()
+
+    def run(self, plan: Plan, units: Sequence[int]) -> list[Outcome]:
+        """At least the first of `units`. If they prove long, the rest are left for others."""
+        job = self._job(plan)
+        outcomes = []
+        deadline = time.monotonic() + 2 * BATCH_SECONDS
+        for unit in units:
+            start = time.monotonic()
+            outcomes.append(Outcome(unit, pack(job.run(unit)), time.monotonic() - start))
+            if time.monotonic() > deadline:
+                break
+        return outcomes
+
+    def combine(self, plan: Plan, pieces: Sequence[bytes]) -> dict[str, bytes]:
+        """The result's files, by name."""
+        result = self._job(plan).combine([unpack(piece) for piece in pieces])
+        with TemporaryDirectory() as folder:
+            result.save(folder)
+            return {file.name: file.read_bytes() for file in Path(folder).iterdir()}
+
+    def _job(self, plan: Plan) -> Job:
+        if plan.key not in self._jobs:
+            if plan.pickled.size + sum(size for _, size in self._jobs.values()) > KEPT_BYTES:
+                self._jobs.clear()
+            self._jobs[plan.key] = pickle.loads(plan.pickled.data), plan.pickled.size
+        return self._jobs[plan.key][0]
+
+
+def _load_kernels() -> None:
+    """The first actor on a machine compiles them while the others wait, and all load its cache."""
+    from equiloop.model import warm  # only now that numba will find the user's home
+
+    compiled = user_cache_path("equiloop", ensure_exists=True) / f"{code_version()}.compiled"
+    with FileLock(compiled.with_name("compiling.lock")):
+        if not compiled.exists():
+            warm()
+            compiled.touch()
+    warm()

@@ -1,0 +1,168 @@
+"""Starts or joins Ray, so that it contacts nobody else and only its owner can use it.
+
+Left to itself, Ray listens on every interface, finds its address through a public resolver, asks
+the clouds' metadata services where it is, and reports its use. It reads the settings against that
+when it is imported, so nothing may import it before `connected` does.
+"""
+
+import os
+import secrets
+import site
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory, gettempdir
+
+import structlog
+
+from equiloop.errors import InputError
+
+USER_HOME = "EQUILOOP_USER_HOME"
+"""The variable from which actors get back the home that holds the user's caches."""
+LOOPBACK_ONLY = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"
+OBJECT_STORE_BYTES = 2**30
+PRIVATE = {
+    LOOPBACK_ONLY: "0",  # on Linux too; an address that is given is still used
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "nowhere",  # `ray start` reports that reports are off
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "RAY_ENABLE_AUTO_CONNECT": "0",  # or a call after the shutdown would start a Ray of its own
+}
+
+log = structlog.get_logger()
+
+
+@contextmanager
+def connected(*, cpus: int | None, listen: str | None, address: str | None) -> Iterator[None]:
+    """Join the cluster at `address`, or head one at `listen`, or else start Ray on loopback.
+
+    Call it on the main thread, since Ray ends with the thread that started it.
+    """
+    if "ray" in sys.modules:
+        raise RuntimeError("Ray was imported too early to be kept from contacting the outside.")
+    if listen and address:
+        raise InputError("Give an address for Ray to listen on or one to join, not both.")
+    with ExitStack() as stack:
+        folder = stack.enter_context(_private_folder())
+        if head := listen or address:
+            _require_token(own_cluster=bool(listen))
+            head, own = _locate(head)
+            cpus = cpus if listen else cpus or 0
+            stack.enter_context(_node(folder, head, own, cpus, is_head=bool(listen)))
+            place = {"address": head, "_node_ip_address": own}
+        else:
+            os.environ.pop("RAY_AUTH_TOKEN_PATH", None)
+            os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
+            place = {"address": "local", "num_cpus": cpus, "num_gpus": 0}
+            place |= {"object_store_memory": OBJECT_STORE_BYTES, "include_dashboard": False}
+        os.environ.update(PRIVATE)
+        import ray
+
+        with _home(folder):
+            ray.init(**place, _temp_dir=str(folder), log_to_driver=False, logging_level="error")
+        stack.callback(ray.shutdown)
+        yield
+
+
+def work_for(address: str, cpus: int | None) -> None:
+    """Give this machine's CPUs to the cluster at `address`, and again whenever that restarts."""
+    _require_token(own_cluster=False)
+    _split(address)
+    while True:
+        try:
+            socket.create_connection(_split(address), timeout=5).close()
+            head, own = _locate(address)
+            with _private_folder() as folder, _node(folder, head, own, cpus, is_head=False) as node:
+                log.info("joined", head=head)
+                node.wait()
+            log.warning("left", head=head)
+        except (OSError, InputError) as error:
+            log.warning("cannot join yet", head=address, cause=str(error))
+        time.sleep(2)
+
+
+def _require_token(*, own_cluster: bool) -> None:
+    if os.environ.get("RAY_AUTH_MODE") == "disabled" and not own_cluster:
+        return
+    os.environ["RAY_AUTH_MODE"] = "token"
+    if not (os.environ.get("RAY_AUTH_TOKEN") or os.environ.get("RAY_AUTH_TOKEN_PATH")):
+        raise InputError(
+            "Set RAY_AUTH_TOKEN (or RAY_AUTH_TOKEN_PATH) to the same secret on every machine: "
+            "whoever can reach Ray can run code."
+        )
+
+
+def _split(address: str) -> tuple[str, int]:
+    host, _, port = address.rpartition(":")
+    if not (host and port.isdecimal() and 0 < int(port) < 2**16) or "/" in host:
+        raise InputError(f"Ray's address must be HOST:PORT, not {address!r}.")
+    return host, int(port)
+
+
+def _locate(address: str) -> tuple[str, str]:
+    """The head's address in numbers, and this machine's as the head sees it."""
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        try:
+            probe.connect(_split(address))  # only picks a route; nothing is sent
+        except OSError as error:
+            raise InputError(f"Cannot reach Ray's address {address}: {error}.") from error
+        (host, port), own = probe.getpeername(), probe.getsockname()[0]
+    if host.startswith("127."):
+        raise InputError(f"{address} is on loopback. Give the head's address on the network.")
+    return f"{host}:{port}", own
+
+
+@contextmanager
+def _private_folder() -> Iterator[Path]:
+    """For Ray's sockets and logs, closed to other users. Its path may have 43 bytes at most."""
+    parent = gettempdir() if len(os.fsencode(gettempdir())) < 24 else "/tmp"
+    with TemporaryDirectory(prefix="equiloop-", dir=parent, ignore_cleanup_errors=True) as name:
+        # With this file in its home, Ray does not ask which cloud it is on.
+        Path(name, "ray_bootstrap_config.yaml").write_text("{}")
+        yield Path(name)
+
+
+@contextmanager
+def _home(folder: Path) -> Iterator[None]:
+    """Processes that start meanwhile have `folder` as their home."""
+    home = str(Path.home())
+    os.environ.update({USER_HOME: home, "PYTHONUSERBASE": site.getuserbase(), "HOME": str(folder)})
+    try:
+        yield
+    finally:
+        os.environ["HOME"] = home
+
+
+@contextmanager
+def _node(
+    folder: Path, head: str, own: str, cpus: int | None, *, is_head: bool
+) -> Iterator[subprocess.Popen[bytes]]:
+    """A Ray node that has started. It ends with this process, however that ends."""
+    flags = [f"--temp-dir={folder}", "--num-gpus=0"]
+    flags += [f"--object-store-memory={OBJECT_STORE_BYTES}", "--dashboard-agent-listen-port=0"]
+    flags += ["--min-worker-port=0", "--max-worker-port=0"]
+    flags += [f"--num-cpus={cpus}"] if cpus is not None else []
+    if is_head:
+        flags += ["--head", f"--port={_split(head)[1]}", "--include-dashboard=false"]
+    else:
+        flags += [f"--address={head}"]
+    output = folder / "node.log"
+    with _home(folder), output.open("w") as file:
+        node = subprocess.Popen(
+            [sys.executable, "-m", "equiloop_worker.node", own, *flags],
+            env=os.environ | PRIVATE,
+            stdin=subprocess.PIPE,
+            stdout=file,
+            stderr=file,
+            start_new_session=True,
+        )
+    with node:
+        while not (folder / "ray_current_cluster").exists():
+            if node.poll() is not None:
+                raise InputError(f"Ray did not start at {head}:\n{output.read_text()[-600:]}")
+            time.sleep(0.1)
+        yield node

@@ -1,0 +1,32 @@
+"""Pieces as bytes, and the version of the code within which pieces may be mixed."""
+
+import hashlib
+import io
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+
+import equiloop
+from equiloop.seam import Piece
+
+
+def pack(piece: Piece) -> bytes:
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, allow_pickle=False, **piece)
+    return buffer.getvalue()
+
+
+def unpack(packed: bytes) -> Piece:
+    with np.load(io.BytesIO(packed)) as arrays:
+        return dict(arrays)
+
+
+@cache
+def code_version() -> str:
+    """A hash of the core's source and of the versions of the libraries that it computes with."""
+    digest = hashlib.sha256(" ".join(map(version, ("numpy", "scipy", "numba"))).encode())
+    for source in sorted(Path(equiloop.__file__).parent.rglob("*.py")):
+        digest.update(source.read_bytes())
+    return digest.hexdigest()

@@ -30,32 +30,32 @@ def _cache_folder(module: str) -> str:
     return str(root / hashlib.sha256(b"".join(sorted(_sources(module)))).hexdigest()[:16])
 
 
-def _compiled(function: Function, *, allocates: bool) -> Function:
+_OPTIONS = {
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz"},  # vectorize, but keep inf and NaN
+    "no_cfunc_wrapper": True,
+}
+
+
+def kernel(function: Function) -> Function:
+    """Called from Python: compiled at the first call, and kept on disk."""
     usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder(function.__module__)
     try:
-        compiled = numba.njit(
-            cache=True,
-            nogil=True,
-            error_model="numpy",
-            fastmath={"reassoc", "contract", "nsz"},  # vectorize, but keep inf and NaN
-            no_cfunc_wrapper=True,
-            _nrt=allocates,
-        )(function)
+        return numba.njit(cache=True, nogil=True, _nrt=True, **_OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = usual
-    # Otherwise a kernel is compiled anew for every constant that another kernel passes to it.
-    template = compiled.get_call_template
+
+
+def inner_kernel(function: Function, *, allocates: bool = True) -> Function:
+    """For other kernels alone to call: Python has no way in, which saves time in compiling."""
+    compiled = numba.njit(no_cpython_wrapper=True, _nrt=allocates, **_OPTIONS)(function)
+    template = compiled.get_call_template  # else it is compiled anew for each constant passed to it
     compiled.get_call_template = lambda args, kws: template(
         tuple(map(numba.types.unliteral, args)), kws
     )
     return compiled
 
 
-def kernel(function: Function) -> Function:
-    """Compile at the first call, and keep the machine code on disk."""
-    return _compiled(function, allocates=True)
-
-
 def lean_kernel(function: Function) -> Function:
-    """A kernel that makes no array, and so is spared the counting of references."""
-    return _compiled(function, allocates=False)
+    """An inner kernel that makes no array, and so is spared the counting of references."""
+    return inner_kernel(function, allocates=False)

@@ -1,0 +1,137 @@
+"""The cells and the design as the kernels see them, and who has which mechanism where."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from equiloop.kernels import kernel, lean_kernel
+from equiloop.options import ModelOptions
+from equiloop.prepare import SMALL_CONDITION
+from equiloop.study import Study
+
+# A variable's role in a condition. Where several apply, the greatest holds.
+BASELINE = 0  # the mechanism that all undisturbed conditions share
+SHIFTED = 1  # a new mechanism in a small condition: the baseline, with its own μ
+OWN = 2  # a new mechanism
+CUT = 3  # set from outside or constant: no equation
+
+SPARE_CELLS = 3
+"""A mechanism with p slopes needs p + 3 cells."""
+EXACT_FIT = 1e-11
+"""A mechanism that leaves a smaller share of the squares has no noise, and so no likelihood."""
+
+
+class Model(NamedTuple):
+    nonlinear: bool
+    sech: bool
+    slope_scale: float
+    sigma_in: float
+    sigma_out: float
+    jitter: float
+
+    @classmethod
+    def of(cls, o: ModelOptions) -> "Model":
+        scales = map(float, (o.slope_scale, o.sigma_in, o.sigma_out, o.jitter))
+        return cls(o.prior == "nonlinear", o.noise == "sech", *scales)
+
+
+class Sample(NamedTuple):
+    """d variables in K conditions, about `centre`. Column d of the moments is the constant 1."""
+
+    moments: np.ndarray  # (K + 1, d + 1, d + 1): Σ x xᵀ in each condition, and last in all
+    squares: np.ndarray  # (K + 1, d + 1): their diagonals
+    role: np.ndarray  # (d, K): each variable's role if it has no parents
+    child_role: np.ndarray  # (d, K): the role that each variable gives to its children
+    centre: np.ndarray  # (d,)
+    cells: np.ndarray  # (d, cells), for sech noise only
+    first_cell: np.ndarray  # (K + 1,)
+
+
+class Source(NamedTuple):
+    """What all samples of one prepared study have in common."""
+
+    study: Study
+    model: Model
+    centre: np.ndarray
+    activity: np.ndarray
+    changed: np.ndarray
+    perfect: np.ndarray
+
+    @classmethod
+    def of(cls, study: Study, options: ModelOptions) -> "Source":
+        cells = [condition.cells for condition in study.conditions]
+        centre = sum(x.sum(0) for x in cells) / sum(map(len, cells))
+        types = study.targets("activity"), study.targets("abundance", "mechanism")
+        return cls(study, Model.of(options), centre, *types, study.targets("perfect"))
+
+    def sample(self, rows: list[np.ndarray] | None = None) -> Sample:
+        """Summarize these rows of each condition; by default, all."""
+        conditions, d = self.study.conditions, len(self.centre)
+        rows = rows or [np.arange(len(condition.cells)) for condition in conditions]
+        sizes = np.array([len(kept) for kept in rows])
+        first = np.r_[0, np.cumsum(sizes)]
+        moments = np.empty((len(rows) + 1, d + 1, d + 1))
+        cells = np.empty((d, first[-1] if self.model.sech else 0))
+        constant = np.empty((len(rows), d), dtype=bool)
+        for c, (condition, kept) in enumerate(zip(conditions, rows, strict=True)):
+            x = _gather(condition.cells, kept, self.centre, constant[c])
+            np.matmul(x.T, x, out=moments[c])
+            if self.model.sech:
+                cells[:, first[c] : first[c + 1]] = x[:, :d].T
+        moments[:-1].sum(0, out=moments[-1])
+
+        small = sizes[:, None] < SMALL_CONDITION
+        new = np.where(small, SHIFTED, OWN)
+        cut = self.perfect | (constant & ~small) | (sizes[:, None] == 0)
+        role = np.where(cut, CUT, new * self.changed)
+        squares = np.einsum("cii->ci", moments).copy()
+        if small.any():
+            role[_unfit_baselines(moments, squares, role)] = CUT
+        roles = (np.ascontiguousarray(r.T, dtype=np.int8) for r in (role, new * self.activity))
+        return Sample(moments, squares, next(roles), next(roles), self.centre, cells, first)
+
+
+@kernel
+def _gather(
+    cells: np.ndarray, rows: np.ndarray, centre: np.ndarray, constant: np.ndarray
+) -> np.ndarray:
+    """The rows about the centre, with a column of ones. Marks the constant variables."""
+    x = np.ones((len(rows), len(centre) + 1))
+    constant.fill(True)
+    for k in range(len(rows)):
+        cell, first = cells[rows[k]], cells[rows[0]]
+        for i in range(len(centre)):
+            x[k, i] = cell[i] - centre[i]
+            constant[i] &= cell[i] == first[i]
+    return x
+
+
+def _unfit_baselines(moments: np.ndarray, squares: np.ndarray, role: np.ndarray) -> np.ndarray:
+    """Where small conditions leave a baseline too few cells, or no spread, even without parents."""
+    counts, sums = squares[:-1, -1:], moments[:-1, -1, :-1]
+    baseline, shifted = role == BASELINE, role == SHIFTED
+    shared = (baseline * counts).sum(0)
+    cells = shared + (shifted * (counts - 1)).sum(0) + (shared == 0)
+    raw = ((baseline | shifted) * squares[:-1, :-1]).sum(0)
+    of_means = (baseline * sums).sum(0) ** 2 / np.maximum(shared, 1)
+    of_means += (shifted * sums**2 / np.maximum(counts, 1)).sum(0)
+    return (baseline | shifted) & ((cells < SPARE_CELLS) | (raw - of_means <= EXACT_FIT * raw))
+
+
+@lean_kernel
+def assign_roles(sample: Sample, j: int, parents: np.ndarray, role: np.ndarray) -> None:
+    """The role of variable j in each condition, given its parents (the paper's Figure 1)."""
+    lowest = CUT
+    for c in range(len(role)):
+        role[c] = sample.role[j, c]
+    for k in range(len(parents)):
+        given = sample.child_role[parents[k]]
+        for c in range(len(role)):
+            role[c] = max(role[c], given[c])
+    for c in range(len(role)):
+        lowest = min(lowest, role[c])
+    if lowest == SHIFTED:  # with nothing to shift from, the first such condition is the baseline
+        for c in range(len(role)):
+            if role[c] == SHIFTED:
+                role[c] = BASELINE
+                break

@@ -1,0 +1,58 @@
+"""Named tuples of arrays, passed between kernels by address.
+
+numba passes a tuple as all its machine words. For a search's state these are hundreds, which cost
+more time, both to compile and to run, than the arithmetic does.
+"""
+
+from typing import Any
+
+from numba import types
+from numba.core import cgutils, imputils
+from numba.core.typing.templates import AttributeTemplate
+from numba.extending import infer_getattr, intrinsic, lower_getattr_generic, models, register_model
+
+
+class Reference(types.Type):
+    def __init__(self, target: Any) -> None:
+        self.target = target
+        super().__init__(f"&{target}")
+
+    @property
+    def mangling_args(self) -> tuple[str, tuple[()]]:
+        return self.target.instance_class.__name__, ()
+
+
+@register_model(Reference)
+class _Pointer(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Reference) -> None:
+        super().__init__(manager, kind, manager.lookup(kind.target).get_value_type().as_pointer())
+
+
+@infer_getattr
+class _FieldType(AttributeTemplate):
+    key = Reference
+
+    def generic_resolve(self, kind: Reference, name: str) -> Any:
+        field = kind.target[kind.target.fields.index(name)]
+        return Reference(field) if isinstance(field, types.BaseNamedTuple) else field
+
+
+@lower_getattr_generic(Reference)
+def _field(context: Any, builder: Any, kind: Reference, pointer: Any, name: str) -> Any:
+    index = kind.target.fields.index(name)
+    field, address = kind.target[index], cgutils.gep_inbounds(builder, pointer, 0, index)
+    if isinstance(field, types.BaseNamedTuple):
+        return address
+
+    return imputils.impl_ret_borrowed(context, builder, field, builder.load(address))
+
+
+@intrinsic
+def by_reference(_: Any, record: Any) -> Any:
+    """Read like `record`, until the calling kernel returns. It does not keep the arrays alive:
+    use it only on an argument that came from Python."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return cgutils.alloca_once_value(builder, arguments[0])
+
+    return Reference(record)(record), build

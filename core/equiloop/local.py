@@ -1,0 +1,166 @@
+"""Runs a job on this machine's cores.
+
+A job starts at once, in a thread of this process. Only when it proves long is a pool of processes
+started, and the thread works on until the pool takes over, so a small job pays for no pool. The
+main thread only waits, and so answers Ctrl-C. The pool is loky's `concurrent.futures` executor,
+whose workers do not import the user's script again.
+"""
+
+import os
+import pickle
+import signal
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future
+from contextlib import ExitStack, contextmanager, suppress
+from queue import Empty, SimpleQueue
+from threading import Thread
+
+from threadpoolctl import threadpool_limits
+
+from equiloop.options import Options
+from equiloop.progress import Show, progress_bar
+from equiloop.result import Result
+from equiloop.seam import Job, Piece, analysis
+from equiloop.study import Study
+
+LOADING_SECONDS = 1.0
+"""The first unit also loads the kernels, which says nothing about the length of the others."""
+WORTH_A_POOL_SECONDS = 3.0
+"""About twice what a worker takes to start."""
+WORKER_BYTES = 400 * 2**20
+"""What a worker needs beside its copies of the job."""
+ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")} | {
+    "VECLIB_MAXIMUM_THREADS": "1"
+}
+
+Outcome = tuple[int, Piece]
+
+
+def run(
+    kind: str, study: Study, options: Options, *, workers: int | None = None, progress: bool = True
+) -> Result:
+    """The result, which is the same for any number of `workers`; by default one a core."""
+    analysis(kind)  # loads the BLAS libraries, which must be there to be limited
+    with threadpool_limits(1):
+        job = Job.plan(kind, study, options)
+        with progress_bar(kind, progress) as show:
+            pieces = _run_units(job, workers, show)
+        return job.combine(pieces)
+
+
+class _Pace:
+    """The time from one finished unit to the next, the unit under way included."""
+
+    def __init__(self) -> None:
+        self.restart(0)
+
+    def restart(self, done: int) -> None:
+        self._started, self._done = time.monotonic() + LOADING_SECONDS, done
+
+    def seconds_each(self, done: int) -> float:
+        return max(time.monotonic() - self._started, 0) / (done - self._done + 1)
+
+
+def _run_units(job: Job, workers: int | None, show: Show) -> list[Piece]:
+    total = len(job.units)
+    waiting = deque(range(total))
+    finished: SimpleQueue[Future[Outcome]] = SimpleQueue()
+    pieces: dict[int, Piece] = {}
+    pool = ready = None
+    pace = _Pace()
+    with ExitStack() as stack:
+        stack.callback(waiting.clear)
+        compiling = stack.enter_context(_watching_compiler())
+        Thread(target=_work_here, args=(job, waiting, finished), daemon=True).start()
+        while len(pieces) < total:
+            with suppress(Empty):
+                pieces.update([finished.get(timeout=0.05).result()])
+            if compiling():  # workers that started now would each compile for themselves
+                pace.restart(len(pieces))
+                show(len(pieces) / total, "compiling, this once only")
+                continue
+            unit_seconds = pace.seconds_each(len(pieces))
+            seconds_left = unit_seconds * (total - len(pieces))
+            show(len(pieces) / total, "", seconds_left if pieces and seconds_left else None)
+            if pool is None and workers != 1 and unit_seconds * len(waiting) > WORTH_A_POOL_SECONDS:
+                pool = stack.enter_context(_pool(job, workers, len(waiting)))
+                ready = pool.submit(os.getpid)
+            if pool and ready and ready.done() and waiting:
+                ready.result()
+                for index in _take(waiting):
+                    pool.submit(_run_adopted, index).add_done_callback(finished.put)
+    return [pieces[index] for index in range(total)]
+
+
+@contextmanager
+def _watching_compiler() -> Iterator[Callable[[], bool]]:
+    """Tells whether numba is compiling just now. Loading from its cache does not count."""
+    if "numba" not in sys.modules:
+        yield lambda: False
+        return
+    from numba.core.event import install_recorder
+
+    with install_recorder("numba:compile") as recorder:
+        yield lambda: sum(event.is_start - event.is_end for _, event in recorder.buffer) > 0
+
+
+def _take(waiting: deque[int]) -> Iterator[int]:
+    """Units that nobody else has taken."""
+    with suppress(IndexError):
+        while True:
+            yield waiting.popleft()
+
+
+def _work_here(job: Job, waiting: deque[int], finished: SimpleQueue[Future[Outcome]]) -> None:
+    for index in _take(waiting):
+        future: Future[Outcome] = Future()
+        try:
+            future.set_result((index, job.run(index)))
+        except BaseException as error:
+            future.set_exception(error)
+        finished.put(future)
+
+
+@contextmanager
+def _pool(job: Job, workers: int | None, units: int) -> Iterator[Executor]:
+    """Processes that each hold the job, and are killed on leaving."""
+    import loky
+    import psutil
+
+    # As bytes, so that workers import the job's libraries side by side, after they have started.
+    packed = pickle.dumps(job, pickle.HIGHEST_PROTOCOL)
+    room = psutil.virtual_memory().available // (WORKER_BYTES + 3 * len(packed))
+    pool = loky.ProcessPoolExecutor(
+        max(1, min(workers or min(loky.cpu_count(), room), units)),
+        initializer=_adopt,
+        initargs=(packed, os.getpid()),
+        env=ONE_THREAD,
+    )
+    try:
+        yield pool
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+_adopted: Job
+
+
+def _adopt(packed: bytes, parent: int) -> None:
+    global _adopted
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to answer
+    Thread(target=_end_with, args=(parent,), daemon=True).start()
+    _adopted = pickle.loads(packed)
+
+
+def _end_with(parent: int) -> None:
+    """A killed parent, such as a restarted notebook, leaves no workers behind."""
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
+
+
+def _run_adopted(index: int) -> Outcome:
+    return index, _adopted.run(index)

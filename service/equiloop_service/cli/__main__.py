@@ -1,0 +1,3 @@
+from equiloop_service.cli import main
+
+main(prog_name="equiloop")

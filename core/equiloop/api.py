@@ -95,7 +95,7 @@ class ThisMachine(Analyses):
         return local.run(kind, study, settings, workers=workers, progress=progress)
 
 
-HERE = ThisMachine()
+HERE: Analyses = ThisMachine()
 
 
 def job_options(

@@ -13,7 +13,7 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future
+from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import ExitStack, contextmanager, suppress
 from queue import Empty, SimpleQueue
 from threading import Thread
@@ -141,6 +141,9 @@ def _pool(job: Job, workers: int | None, units: int) -> Iterator[Executor]:
     )
     try:
         yield pool
+    except BrokenExecutor as error:
+        message = "A worker process died, perhaps for lack of memory. Use fewer workers."
+        raise ChildProcessError(message) from error
     finally:
         pool.shutdown(kill_workers=True)
 

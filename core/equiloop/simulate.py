@@ -214,9 +214,9 @@ class Simulation:
     @property
     def design(self) -> pd.DataFrame:
         rows = [
-            (c.name, *intervention)
+            row
             for c in self.study.conditions
-            for intervention in [(i.target, i.type) for i in c.interventions] or [("", "")]
+            for row in [[c.name, i.target, i.type] for i in c.interventions] or [[c.name, "", ""]]
         ]
         return pd.DataFrame(rows, columns=["condition", "target", "type"])
 

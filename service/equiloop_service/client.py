@@ -79,7 +79,7 @@ class Client(Analyses):
         """As `equiloop.score`: a comparison of one graph under one model."""
         settings, how = parse_with_reading(ScoreOptions, {"graph": graph, **options})
         model = settings.model_dump()
-        one = {"graphs": {"graph": model.pop("graph")}}
+        one: dict[str, Any] = {"graphs": {"graph": model.pop("graph")}}
         one |= {"priors": [model.pop("prior")], "noises": [model.pop("noise")]}
         result = self.compare(data, design, **one, **model, **dict(how))
         return float(result.tables["scores"]["neg_log_evidence"].iloc[0])

@@ -29,7 +29,7 @@ SECTIONS: dict[str, dict[str, click.Command | Builder]] = {
         "template": studies.template_command,
     },
     "The service": {
-        "serve": serving.serve_command,
+        "serve": serving.serve,
         "jobs": jobs.jobs,
         **{str(command.name): command for command in admin.COMMANDS},
     },
@@ -59,9 +59,9 @@ class Equiloop(click.Group):
                     [(n, c.get_short_help_str(200)) for n, c in commands.items() if c]
                 )
 
-    def main(self, *args: Any, **settings: Any) -> NoReturn:  # type: ignore[override]
+    def main(self, *args: Any, **settings: Any) -> NoReturn:
         try:
-            sys.exit(super().main(*args, **settings, standalone_mode=False) or 0)
+            sys.exit(super().main(*args, **settings | {"standalone_mode": False}) or 0)
         except click.exceptions.NoArgsIsHelpError as error:
             _leave(error.format_message(), REFUSED)
         except click.ClickException as error:

@@ -8,30 +8,39 @@ from pydantic import SecretStr
 from equiloop.arguments import bare, parse
 from equiloop_service.cli import flags
 from equiloop_service.cli.flags import Command
-from equiloop_service.schemas import Limits
 
 
-def serve_command() -> click.Command:
+class _Serve(Command):
+    """Its flags are made late: the settings' library would double the time of `equiloop --help`."""
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        from equiloop_service.schemas import Limits
+        from equiloop_service.settings import Settings
+
+        if not self.params:
+            # Other users of a machine can read a command line, so no secret is a flag.
+            every = Settings.model_fields.items()
+            fields = {name: f for name, f in every if bare(f.annotation) is not SecretStr}
+            limits = {name: fields.pop(name) for name in Limits.model_fields}
+            self.params += flags.model_flags(fields, "Options")
+            self.params += flags.model_flags(limits, "Limits")
+        return super().get_params(ctx)
+
+
+@click.command(cls=_Serve)
+def serve(**values: Any) -> None:
+    """Run the lab's service: the REST API, the dashboard and Ray.
+
+    Each flag can be set in the environment too, as EQUILOOP_DATA_DIR and so on. The first token
+    comes from EQUILOOP_TOKEN, or is made and printed. EQUILOOP_DATABASE_URL names a PostgreSQL
+    database to use in place of SQLite.
+    """
     from equiloop_service.settings import Settings
 
-    # Other users of a machine can read a command line, so secrets come from the environment alone.
-    fields = {n: f for n, f in Settings.model_fields.items() if bare(f.annotation) is not SecretStr}
-    limits = {name: fields.pop(name) for name in Limits.model_fields}
+    settings = parse(Settings, values, flags.flag_name)
+    from equiloop_service import server
 
-    def serve(**values: Any) -> None:
-        settings = parse(Settings, values, flags.flag_name)
-        from equiloop_service import server
-
-        server.serve(settings)
-
-    text = (
-        "Run the lab's service: the REST API, the dashboard and Ray.\n\n"
-        "Each flag can be set in the environment too, as EQUILOOP_DATA_DIR and so on. The first "
-        "token comes from EQUILOOP_TOKEN, or is made and printed. EQUILOOP_DATABASE_URL names a "
-        "PostgreSQL database to use in place of SQLite."
-    )
-    parameters = [*flags.model_flags(fields, "Options"), *flags.model_flags(limits, "Limits")]
-    return Command("serve", callback=serve, params=list(parameters), help=text)
+    server.serve(settings)
 
 
 @click.command()

@@ -106,7 +106,7 @@ class Gate:
 
 
 def _record(request: Request, status: int, seconds: float) -> None:
-    route = getattr(request.scope.get("route"), "path", "")
+    route = getattr(request.scope.get("route"), "name", "")
     method = request.method if request.method in ("GET", "POST", "DELETE") else "other"
     observe.REQUESTS.labels(method, route, status).observe(seconds)
     if method != "GET" or status >= 400:  # polls would drown all else

@@ -3,9 +3,10 @@
 import pickle
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from pydantic import Field
 
 from equiloop import reading
 from equiloop.analyses import options_model
@@ -16,7 +17,7 @@ from equiloop.prepare import domain_problem, transformed
 from equiloop.reading.options import Limits, ReadOptions
 from equiloop.seam import Job
 from equiloop.study import Study
-from equiloop_service.schemas import Cells, ConditionCells, DesignRow, Inspection
+from equiloop_service.schemas import Cells, ConditionCells, DesignRow, Inspection, Text
 
 STUDY, SAMPLE = "study.npz", "sample.npz"
 SAMPLE_CELLS = 10_000
@@ -29,6 +30,14 @@ class Planned(NamedTuple):
     units: int
     pickled: bytes
     """The `Job`. It goes to the actors, and never to disk."""
+
+
+class Scatter(DataOptions):
+    x: Text
+    y: Text
+    limit: int = Field(5000, ge=1, le=SAMPLE_CELLS)
+    """The most cells to give, over all conditions."""
+    standardize: ClassVar[bool] = False  # type: ignore[misc]
 
 
 def inspect(data: Files, options: ReadOptions, limits: Limits) -> Inspection:
@@ -79,23 +88,21 @@ def plan(
     return Planned(len(job.units), pickle.dumps(job, pickle.HIGHEST_PROTOCOL))
 
 
-def cells(
-    folder: Path, sizes: list[int], x: str, y: str, options: DataOptions, limit: int
-) -> Cells:
-    """At most `limit` cells, from a sample whose conditions had `sizes` cells in the study."""
+def cells(folder: Path, sizes: list[int], scatter: Scatter) -> Cells:
+    """From the stored sample, whose conditions had `sizes` cells in the study."""
     study = reading.load_study(folder / SAMPLE)
-    columns = [study.index(x), study.index(y)]
+    columns = [study.index(scatter.x), study.index(scatter.y)]
     shown = sorted(set(columns))
     pair = Study(
         tuple(study.variables[j] for j in shown),
         tuple(replace(c, cells=c.cells[:, shown], interventions=()) for c in study.conditions),
     )
-    if problem := domain_problem(pair, options):
+    if problem := domain_problem(pair, scatter):
         raise InputError(problem)
-    counts = _even_shares([len(c.cells) for c in study.conditions], limit)
+    counts = _even_shares([len(c.cells) for c in study.conditions], scatter.limit)
     conditions = []
     for condition, size, count in zip(study.conditions, sizes, counts, strict=True):
-        xs, ys = transformed(condition.cells[:count, columns], options).T.tolist()
+        xs, ys = transformed(condition.cells[:count, columns], scatter).T.tolist()
         conditions.append(ConditionCells(name=condition.name, cells=size, x=xs, y=ys))
     return Cells(
         x=study.variables[columns[0]], y=study.variables[columns[1]], conditions=conditions

@@ -37,7 +37,7 @@ class Matrices:
         self._entries: OrderedDict[str, _Entry] = OrderedDict()
 
     async def json(self, job_id: str) -> bytes:
-        entry = self._entries[job_id] = self._entries.pop(job_id, None) or _Entry()
+        entry = self._entries[job_id] = self._entries.pop(job_id, _Entry())
         if len(self._entries) > KEPT_JOBS:
             self._entries.popitem(last=False)
         job = await to_thread.run_sync(self._store.jobs.get, job_id)

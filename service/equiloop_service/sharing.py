@@ -71,8 +71,8 @@ def next_to_run(jobs: Collection[Turns], actors: int, now: float) -> Turns | Non
 def next_to_end(jobs: Collection[Turns], actors: int, now: float) -> tuple[Turns, Batch] | None:
     """A long unit to end and run again later, so that another user gets a fair share.
 
-    It is the newest of the user who has most, who keeps at least as many as the other gets. So
-    nobody is ended back and forth, and everybody's oldest unit finishes.
+    It is the newest of the user who has most, but not a job's only one if that can be helped. They
+    keep as many as the other gets, so nobody is ended back and forth, and their oldest finishes.
     """
     running = _running(jobs)
     job = _neediest(jobs, running)
@@ -83,7 +83,7 @@ def next_to_end(jobs: Collection[Turns], actors: int, now: float) -> tuple[Turns
     if most - (running[job.owner] + coming) < 2 or len(job.pending) <= coming:
         return None
     theirs = [(other, batch) for other in jobs if other.owner == owner for batch in other.running]
-    other, batch = max(theirs, key=lambda pair: pair[1].started)
+    other, batch = max(theirs, key=lambda pair: (len(pair[0].running) > 1, pair[1].started))
     lost, gained = now - batch.started, job.seconds_for(len(job.pending))
     return (other, batch) if lost >= UNFAIR_SECONDS and (gained is None or gained > lost) else None
 

@@ -107,12 +107,16 @@ def kill(processes):
             process.kill()
 
 
+def search_path(*first):
+    return os.pathsep.join(map(str, filter(None, [*first, PLUGIN, os.environ.get("PYTHONPATH")])))
+
+
 def launch(command, log, **environment):
     """A process that may start Ray, with the kind `toy` and none of the user's settings."""
     routes = Path("/proc/thread-self/net/route").read_text().splitlines()[1:]
     assert all(route.startswith("lab\t") for route in routes), "start it inside a Network"
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(("EQUILOOP_", "RAY_"))}
-    path = os.pathsep.join(filter(None, [str(PLUGIN), os.environ.get("PYTHONPATH")]))
+    path = search_path()
     environment = {k: str(v) for k, v in environment.items() if v is not None}
     with log.open("w") as file:
         return subprocess.Popen(
@@ -133,6 +137,7 @@ class Server:
         self.folder, self.command = Path(folder), command
         self.data, self.log = self.folder / "data", self.folder / "server.log"
         self.settings = {"port": 0, "cpus": 2, "token": TOKEN, "data_dir": self.data} | settings
+        self.token = self.settings["token"]
         self.folder.mkdir(parents=True, exist_ok=True)
 
     def __enter__(self):
@@ -155,7 +160,7 @@ class Server:
             return re.search(r"ready.* (http://\S+?)/(?:#token=(\S+))?\n", self.log.read_text())
 
         self.url, made = until(announced).groups()
-        self.token = made or self.settings["token"]
+        self.token = made or self.token
         self.api = self.client(self.token)
         return self
 
@@ -227,6 +232,18 @@ class Server:
         return [Run(int(u), int(p), float(t)) for s, u, p, t in lines if int(s) == seed]
 
 
+def traced(trace, *command):
+    """`command` under strace, which records every address that any process binds or sends to."""
+    calls = "trace=bind,connect,sendto,sendmsg,sendmmsg"
+    return [need("strace"), "-D", "-f", "--seccomp-bpf", "-qq", "-e", calls, "-o", trace, *command]
+
+
+def addresses(trace):
+    """The IP addresses in a trace."""
+    found = re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"', trace.read_text())
+    return {address.removeprefix("::ffff:") for address in found}
+
+
 def small_study(cells=60):
     system = System.from_edges({("a", "b"): 0.8, ("b", "c"): 0.7, ("c", "a"): -0.4})
     return simulate(system, screen(["a", "b", "c"], "perfect"), cells=cells, seed=1)
@@ -241,7 +258,7 @@ def study_files(simulation=None):
 
 
 @contextmanager
-def postgresql(port=5432):
+def postgresql(password="secret"):
     """The URL of an empty database on this network's loopback."""
     installed = [*Path("/usr/lib/postgresql").glob("*/bin/initdb"), shutil.which("initdb")]
     programs = Path(installed[0] or unavailable("needs PostgreSQL")).parent
@@ -251,11 +268,12 @@ def postgresql(port=5432):
         except OSError:
             unavailable("needs real root, to run PostgreSQL as another user")
         how = {"user": "nobody", "cwd": folder, "stdout": subprocess.DEVNULL}
-        create = ["-D", "db", "-U", "equiloop", "-A", "trust", "-E", "UTF8", "--no-sync"]
+        Path(folder, "password").write_text(password)
+        create = "-D db -U equiloop -A scram-sha-256 --pwfile password -E UTF8 --no-sync".split()  # noqa: SIM905
         subprocess.run([programs / "initdb", *create], check=True, **how)
-        control = [programs / "pg_ctl", "-D", "db", "-l", "log", "-o", f"-p {port} -k {folder}"]
+        control = [programs / "pg_ctl", "-D", "db", "-l", "log", "-o", f"-p 5432 -k {folder}"]
         subprocess.run([*control, "start"], check=True, **how)
         try:
-            yield f"postgresql://equiloop@127.0.0.1:{port}/postgres"
+            yield f"postgresql://equiloop:{password}@127.0.0.1:5432/postgres"
         finally:
             subprocess.run([*control, "-m", "immediate", "stop"], check=True, **how)

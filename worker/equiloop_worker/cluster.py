@@ -14,8 +14,10 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from logging import ERROR
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
+from typing import Any
 
 import structlog
 
@@ -51,9 +53,11 @@ def connected(*, cpus: int | None, listen: str | None, address: str | None) -> I
         if head := listen or address:
             _require_token(own_cluster=bool(listen))
             head, own = _locate(head)
+            if listen and _split(head)[0] != own:
+                raise InputError(f"Ray cannot listen on {listen}: not an address of this machine.")
             cpus = cpus if listen else cpus or 0
             stack.enter_context(_node(folder, head, own, cpus, is_head=bool(listen)))
-            place = {"address": head, "_node_ip_address": own}
+            place: dict[str, Any] = {"address": head, "_node_ip_address": own}
         else:
             os.environ.pop("RAY_AUTH_TOKEN_PATH", None)
             os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
@@ -63,7 +67,7 @@ def connected(*, cpus: int | None, listen: str | None, address: str | None) -> I
         import ray
 
         with _home(folder):
-            ray.init(**place, _temp_dir=str(folder), log_to_driver=False, logging_level="error")
+            ray.init(**place, _temp_dir=str(folder), log_to_driver=False, logging_level=ERROR)
         stack.callback(ray.shutdown)
         yield
 

@@ -5,13 +5,13 @@ import shutil
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, File, Form, Query, UploadFile
-from pydantic import Field, create_model, field_validator
+from pydantic import Field, field_validator
 
 from equiloop.errors import InputError
-from equiloop.options import DataOptions, Edge, Options
+from equiloop.options import Edge
 from equiloop.reading import read_graph
 from equiloop.reading.options import Limits, ReadOptions
 from equiloop_service import intake
@@ -46,18 +46,6 @@ class Upload(DataFiles):
     """The table of condition, target and type."""
     name: Text = ""
     """A label for lists; by default, the first file's name."""
-
-
-_transform = DataOptions.model_fields
-Scatter: Any = create_model(
-    "Scatter",
-    __base__=Options,
-    x=Text,
-    y=Text,
-    transform=(_transform["transform"].annotation, _transform["transform"]),
-    cofactor=(float, _transform["cofactor"]),
-    limit=(int, Field(5000, ge=1, le=intake.SAMPLE_CELLS, description="The most cells in all.")),
-)
 
 
 @router.post("/datasets", status_code=201)
@@ -120,15 +108,15 @@ def get_dataset(id: Text, service: Service) -> Dataset:
 
 
 @router.get("/datasets/{id}/cells")
-async def sample_cells(id: Text, scatter: Annotated[Scatter, Query()], service: Service) -> Cells:
+async def sample_cells(
+    id: Text, scatter: Annotated[intake.Scatter, Query()], service: Service
+) -> Cells:
     """The same cells every time, shared evenly between the conditions."""
 
     def sample() -> Cells:
         datasets = service.store.datasets
         sizes = [condition.cells for condition in datasets.get(id).conditions]
-        options = DataOptions(transform=scatter.transform, cofactor=scatter.cofactor)
-        x, y, limit = scatter.x, scatter.y, scatter.limit
-        return apart(intake.cells, datasets.folder(id), sizes, x, y, options, limit)
+        return apart(intake.cells, datasets.folder(id), sizes, scatter)
 
     return await service.viewing.run(sample)
 

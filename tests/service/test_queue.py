@@ -1,0 +1,102 @@
+"""Sharing, failures and crashes, on real actors. benchmarks/service.py times the same things."""
+
+import os
+import signal
+from collections import Counter
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.service.harness import search_path, until
+
+FOREVER = {"seconds": 3600, "subsamples": 20}
+
+
+@pytest.fixture(scope="module")
+def undisturbed(server, dataset):
+    return server.matrix(server.finish(server.submit(dataset, subsamples=40, seed=1))["id"])
+
+
+@pytest.fixture
+def midway(server, dataset, undisturbed):
+    """The same job, with a quarter of its units stored."""
+    (server.folder / "toy").unlink()
+    job = server.submit(dataset, subsamples=40, seed=1, seconds=0.15)
+    server.wait(job, lambda info: info["units_done"] >= 10)
+    return job
+
+
+def repeated(runs):
+    return {unit for unit, count in Counter(run.unit for run in runs).items() if count > 1}
+
+
+def test_small_jobs_pass_long_units_and_cancelling_ends_those(server, dataset):
+    server.await_actors(2)
+    ann, bob = server.user("ann"), server.user("bob")
+    long = server.submit(dataset, api=ann, seed=2, **FOREVER)
+    until(lambda: len(server.runs(2)) == 2)
+    server.finish(server.submit(dataset, api=bob))
+    server.finish(server.submit(dataset, api=ann))
+    held = [run.pid for run in server.runs(2)]
+    assert len(held) == 2 and all(map(psutil.pid_exists, held))
+    ann.post(f"/v1/jobs/{long}/cancel")
+    until(lambda: not any(map(psutil.pid_exists, held)))
+    server.await_actors(2)
+
+
+def test_a_failing_unit_fails_its_job_alone(server, dataset):
+    good = server.submit(dataset, subsamples=30, seconds=0.05)
+    bad = server.submit(dataset, subsamples=300, raises=150)
+    error = server.finish(bad, "failed")["error"]
+    assert error == "Unit 150 failed 2 times: ArithmeticError: the toy broke"
+    server.finish(good)
+
+
+def test_a_unit_that_kills_its_actors_fails_its_job_alone(server, dataset):
+    bad, good = server.submit(dataset, crashes=0), server.submit(dataset)
+    assert "Unit 0 failed 5 times: its actor crashed" in server.finish(bad, "failed")["error"]
+    server.finish(good)
+
+
+def test_a_killed_actor_costs_only_its_running_unit(server, undisturbed, midway):
+    victim = server.runs(1)[-1].pid
+    os.kill(victim, signal.SIGKILL)
+    server.finish(midway)
+    assert server.matrix(midway) == undisturbed
+    runs = server.runs(1)
+    assert repeated(runs) <= {[run.unit for run in runs if run.pid == victim][-1]}
+
+
+def test_a_killed_server_goes_on_from_where_it_was(server, dataset, undisturbed, midway):
+    earlier = server.get("/v1/jobs", status="succeeded")["items"][0]["id"]
+    result = server.get(f"/v1/jobs/{earlier}/result")
+    acknowledged = server.submit(server.upload())
+    stored = server.get(f"/v1/jobs/{midway}")["units_done"]
+    server.kill()
+    assert stored < 40
+    server.settings["cpus"] = 1
+    server.start()
+    server.finish(midway)
+    server.finish(acknowledged)
+    assert server.matrix(midway) == undisturbed
+    assert server.get(f"/v1/jobs/{earlier}/result") == result
+    runs = server.runs(1)
+    again = {
+        run.unit for run in runs if run.time > psutil.Process(server.process.pid).create_time() + 1
+    }
+    assert 0 < len(again) <= 40 - stored
+
+
+def test_an_upgrade_in_mid_job_starts_the_job_again(server, undisturbed, midway, tmp_path):
+    assert server.stop() == 0
+    assert not list(Path(server.temporary).glob("equiloop-*"))[1:]  # one is the killed server's
+    before = len(server.runs(1))
+    # A copy of the core would have to compile its kernels anew, so a library is upgraded instead.
+    (tmp_path / "scipy-99.dist-info").mkdir()
+    (tmp_path / "scipy-99.dist-info" / "METADATA").write_text("Name: scipy\nVersion: 99\n")
+    server.settings |= {"cpus": 2, "PYTHONPATH": search_path(tmp_path)}
+    server.start()
+    server.finish(midway)
+    assert len(server.runs(1)) - before == 40
+    assert server.matrix(midway) == undisturbed

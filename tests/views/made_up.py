@@ -1,5 +1,7 @@
 """Results written by hand, so that what the views should show is known."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 
@@ -56,7 +58,7 @@ def pathway(**summary):
 
 
 def awkward_chain():
-    edges = dict.fromkeys(zip(AWKWARD_NAMES, AWKWARD_NAMES[1:], strict=False), (0.9, -1))
+    edges = dict.fromkeys(pairwise(AWKWARD_NAMES), (0.9, -1))
     finding = {"kind": "x", "message": "<script>1</script>", "variables": [], "conditions": []}
     return network_result(AWKWARD_NAMES, edges, notes=AWKWARD_NAMES, data_check=[finding])
 

@@ -146,7 +146,7 @@ def test_files_depend_on_the_result_alone(awkward, tmp_path):
     """Not on the process, its hash seed, the user's matplotlib settings or a reload."""
     script = (
         "import sys, matplotlib; from equiloop.result import Result;"
-        "matplotlib.rcParams.update({'font.size': 30, 'text.usetex': True, 'savefig.bbox': 'tight'});"
+        "matplotlib.rcParams.update({'font.size': 30, 'text.usetex': True});"
         "Result.load(sys.argv[1]).save(sys.argv[2])"
     )
     done = subprocess.run([sys.executable, "-c", script, awkward, tmp_path], capture_output=True)

@@ -5,18 +5,18 @@ import { fileButton } from "./drop.js";
 
 const TYPES = {
   activity: "changes what the target does to others, as a kinase inhibitor does",
-  abundance: "changes how much of the target there is",
-  mechanism: "changes how the target responds to its causes",
-  perfect: "sets the target's level whatever its causes do, as a knockout does",
+  abundance: "sets the target's level from outside, and it still varies between cells",
+  mechanism: "leaves the target following its causes, in another way or from another level",
+  perfect: "fixes the target whatever its causes do, as a knockout does",
 };
 const CONTROL = "control";
 const LEAVE_OUT = "leave out";
 
 /**
  * No condition is a control until the user says so: a forgotten row must not become one.
- * `earlier` are the rows of the editor that this one replaces.
+ * `earlier` are the rows of the editor that this one replaces; `designFile` may be absent.
  */
-export function designEditor({ variables, design }, earlier) {
+export function designEditor({ variables, design }, earlier, designFile) {
   const names = h("datalist", { id: newId() }, variables.map((value) => h("option", { value })));
   const body = h("tbody");
   const controls = new WeakMap();
@@ -71,6 +71,8 @@ export function designEditor({ variables, design }, earlier) {
 
   function file() {
     if (ownFile) return ownFile;
+    // With no design, the server looks for a column of conditions that the user has overlooked.
+    if (alone && rows().every(({ type }) => type === CONTROL)) return null;
     const quoted = (text) => `"${text.replaceAll('"', '""')}"`;
     const text = rows()
       .filter(({ type }) => type !== LEAVE_OUT)
@@ -78,6 +80,6 @@ export function designEditor({ variables, design }, earlier) {
     return new File([["condition,target,type", ...text].join("\n")], "design.csv");
   }
 
-  use(null);
+  use(designFile);
   return { element: h("div", names, grid, source), rows, file };
 }

@@ -47,11 +47,11 @@ function propertyFields(schema, values, context) {
   });
 }
 
-function labelled(name, { description, type }, element) {
+function labelled(name, { description, type, isRequired }, element) {
   const help = description && h("small", { id: newId() }, description.replaceAll("`", ""));
   if (!element.matches("input, select")) {
     const wide = element.querySelector(".rows") ? ".wide" : "";
-    return h(`fieldset.field${wide}`, h("legend", words(name)), element, help);
+    return h(`fieldset.field${wide}${isRequired ? ".first" : ""}`, h("legend", words(name)), element, help);
   }
   element.id = newId();
   if (help) element.setAttribute("aria-describedby", help.id);

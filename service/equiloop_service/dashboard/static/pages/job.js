@@ -54,16 +54,16 @@ function liveMatrix(content, signal) {
   const matrix = matrixView(signal);
   const caption = h("p.quiet");
   const section = card("Edge probabilities so far", caption, matrix.element);
-  let unitsDone = 0;
+  let subsamples = 0;
   fill(content, card(null, h("p.empty", "You can close this page: the job goes on.")));
 
   return async (job) => {
-    if (job.units_done === unitsDone) return;
-    unitsDone = job.units_done;
+    if (!job.units_done) return;
     const sofar = await get(`jobs/${job.id}/edge-probabilities`, signal).catch(() => null);
-    if (!sofar?.subsamples) return; // none yet, or a kind without a matrix
+    if (!(sofar?.subsamples > subsamples)) return; // nothing new, or a kind without a matrix
+    subsamples = sofar.subsamples;
     if (!section.isConnected) fill(content, section);
-    fill(caption, `From ${count(sofar.subsamples, "subsample")}. These will still change.`);
+    fill(caption, `From ${count(subsamples, "subsample")}. These will still change.`);
     await matrix.draw(sofar);
   };
 }

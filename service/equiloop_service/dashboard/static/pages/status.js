@@ -24,9 +24,9 @@ export function statusLine(job, me) {
     bar.hidden = !unfinished(job);
     cancel.hidden = !unfinished(job) || !mayChange(me, job);
     const left = job.seconds_left == null ? "" : `, about ${duration(job.seconds_left)} left`;
-    fill(detail, unfinished(job) && (job.waiting ?? `${Math.floor(100 * job.progress)}%${left}`));
+    fill(detail, unfinished(job) && `${Math.floor(100 * job.progress)}%${left}. ${job.waiting ?? ""}`);
   }
 
   update(job);
-  return { element: h("div.row", badge, bar, cancel, detail), update };
+  return { element: h("div.row.status", badge, bar, cancel, detail), update };
 }

@@ -12,13 +12,17 @@ export async function uploadPage({ show, signal }) {
   const reading = optionsForm(schema, {}, { variables: [] });
   const name = h("input", { maxlength: 200 });
   const rest = h("div.stack", { hidden: true });
-  const designBox = h("div");
+  const designBox = h("fieldset");
+  const byNames = h("p", { hidden: true }, "Each condition's name gives its targets, as you set an intervention type.");
   let editor = null;
   let latest = null;
 
+  const isDesign = (file) => /^design\.\w+$/i.test(file.name);
+  const dataFiles = () => zone.files().filter((file) => !isDesign(file));
+
   function upload() {
     const body = new FormData();
-    for (const file of zone.files()) body.append("files", file, file.name);
+    for (const file of dataFiles()) body.append("files", file, file.name);
     for (const [option, value] of Object.entries(reading.changed())) {
       for (const item of [value].flat()) {
         body.append(option, typeof item === "object" ? JSON.stringify(item) : item);
@@ -30,11 +34,11 @@ export async function uploadPage({ show, signal }) {
   /** The table keeps what was typed for conditions that are still there. */
   async function inspect() {
     rest.hidden = true;
-    if (!zone.files().length) return;
+    if (!dataFiles().length) return;
     const asked = (latest = post("datasets/inspect", upload()));
     const found = await asked;
     if (asked !== latest) return;
-    editor = designEditor(found, editor?.rows() ?? []);
+    editor = designEditor(found, editor?.rows() ?? [], zone.files().find(isDesign));
     fill(designBox,
       h("p.quiet", `${count(found.variables.length, "variable")} found:`),
       h("ul.chips", found.variables.map((variable) => h("li", variable))),
@@ -42,17 +46,21 @@ export async function uploadPage({ show, signal }) {
     rest.hidden = false;
   }
 
+  reading.element.onchange = () => {
+    designBox.hidden = designBox.disabled = Boolean(reading.changed().intervention_type);
+    byNames.hidden = !designBox.hidden;
+  };
   const zone = dropZone(inspect);
   const onsubmit = action(async () => {
     const body = upload();
-    const design = editor.file();
+    const design = !designBox.disabled && editor.file();
     if (design) body.append("design", design, design.name);
     if (name.value) body.append("name", name.value);
     location.hash = `/datasets/${(await post("datasets", body)).id}`;
   });
 
   fill(rest,
-    card("2. Design", designBox),
+    card("2. Design", designBox, byNames),
     card("3. Save", h("div.fields", h("label.field", "Dataset name", name))),
     h("div.row", h("button.primary", "Upload and check")));
   show(

@@ -16,7 +16,7 @@ export function matrixView(signal, choose) {
     const size = variables.length;
     const names = variables.map(plain);
     const cell = Math.max(Math.min(40, 1100 / size), 2);
-    const room = 70 + 7 * Math.min(32, Math.max(...variables.map((name) => name.length)));
+    const room = 56 + 7 * Math.min(32, Math.max(...variables.map((name) => name.length)));
     const z = probabilities.map((row, i) => row.map((p, j) => (i === j ? null : p)));
     const heatmap = {
       type: "heatmap", z, zmin: 0, zmax: 1, colorscale: SHADES, hoverongaps: false,
@@ -34,8 +34,8 @@ export function matrixView(signal, choose) {
       fillpattern: { shape: "/", size: 6, solidity: 0.2, fgcolor: colour("muted"), bgcolor: "white" },
     });
     const axis = (title) => ({
-      title: { text: title, font: { color: colour("muted") } },
-      tickvals: names.map((_, i) => i), ticktext: names, ticks: "", automargin: true,
+      title: { text: title, standoff: 12, font: { color: colour("muted") } },
+      tickvals: names.map((_, i) => i), ticktext: names, ticks: "", ticklabelstandoff: 4, automargin: true,
       tickfont: { size: Math.max(8, Math.min(12, cell - 2)) }, ticklabelstep: Math.ceil(9 / cell),
       showgrid: false, zeroline: false,
     });

@@ -11,6 +11,7 @@ from equiloop.views.labels import label
 
 NODE_HEIGHT = 20.0
 _ROW = 62.0
+_FEW = 25
 _BENDS = (0, 12, -12, 22, -22, 34, -34)
 
 
@@ -29,7 +30,8 @@ def positions(names: Sequence[str], edges: Sequence[tuple[str, str]]) -> np.ndar
     places = np.zeros((len(names), 2))
     if len(linked):
         step = max(column + 22, 88)
-        places[linked] = _on_grid(_flowing(len(linked), pairs.reshape(-1, 2)), step)
+        z = _flowing(len(linked), pairs.reshape(-1, 2))
+        places[linked] = _on_grid(_spread(z, step), step)
     width, bottom = places.max(0, initial=0)
     per_row = max(int(width // column) + 1, int(np.sqrt(len(alone) * 60 / column)), 4)
     rows, columns = np.divmod(np.arange(len(alone)), per_row)
@@ -37,48 +39,69 @@ def positions(names: Sequence[str], edges: Sequence[tuple[str, str]]) -> np.ndar
     return places
 
 
-def _distances(size: int, pairs: np.ndarray) -> np.ndarray:
-    """Steps between nodes, ignoring direction. Separate parts count as a little apart."""
+def _steps(size: int, pairs: np.ndarray) -> np.ndarray:
+    """The length of the shortest path from row to column; infinite where there is none."""
     steps = np.full((size, size), np.inf)
-    steps[pairs[:, 0], pairs[:, 1]] = steps[pairs[:, 1], pairs[:, 0]] = 1
+    steps[pairs[:, 0], pairs[:, 1]] = 1
     np.fill_diagonal(steps, 0)
     for via in range(size):
         np.minimum(steps, steps[:, via, None] + steps[via], out=steps)
-    apart = max(steps[np.isfinite(steps)].max() * 0.75, np.sqrt(size) / 2, 1.5)
-    return np.where(np.isfinite(steps), steps, apart)
+    return steps
+
+
+def _forward(size: int, pairs: np.ndarray) -> np.ndarray:
+    """The edges other than feedback: those that close a loop towards the network's inputs."""
+    steps = _steps(size, pairs)
+    reaches = np.isfinite(steps)
+    # An input is downstream of nothing but its own loop, of which the first node stands for all.
+    inputs = (reaches <= reaches.T).all(0) & (reaches.argmax(0) == np.arange(size))
+    depth = steps[inputs].min(0)
+    cause, effect = pairs.T
+    return pairs[~reaches[effect, cause] | (depth[effect] > depth[cause])]
 
 
 def _flowing(size: int, pairs: np.ndarray) -> np.ndarray:
-    """Stress majorization (Gansner, Koren and North), with each edge pulled to point down."""
-    steps = _distances(size, pairs)
+    """Stress majorization (Gansner, Koren and North), with forward edges pulled to point down."""
+    steps = _steps(size, np.r_[pairs, pairs[:, ::-1]])
+    joined = np.isfinite(steps)
+    steps[~joined] = max(steps[joined].max() * 0.75, np.sqrt(size) / 2, 1.5)
     weights = np.divide(1, steps**2, where=steps > 0, out=np.zeros_like(steps))
     solve = np.linalg.inv(np.diag(weights.sum(1)) - weights + 1 / size)
-    cause, effect = pairs.T
+    cause, effect = _forward(size, pairs).T
 
     def relaxed(seed: int) -> tuple[float, np.ndarray]:
         z = np.random.default_rng(seed).normal(size=(size, 2)) @ np.array([1, 1j])
         for _ in range(80):
             gaps = np.abs(z[:, None] - z)
             push = weights * steps / np.maximum(gaps, 1e-9)
-            short = np.clip(0.7 - (z[effect] - z[cause]).imag, 0, 1)
+            short = np.clip(1.1 - (z[effect] - z[cause]).imag, 0, 1.5)
             down = np.bincount(effect, short, size) - np.bincount(cause, short, size)
-            z = solve @ (push.sum(1) * z - push @ z + 0.6j * down)
-        return round(float((weights * (gaps - steps) ** 2).sum() + short @ short), 6), z
+            z = solve @ (push.sum(1) * z - push @ z + 1j * down)
+        return round(float((weights * (gaps - steps) ** 2).sum() + 2 * short @ short), 6), z
 
-    return min(map(relaxed, range(6 if size <= 40 else 1)), key=lambda trial: trial[0])[1]
+    return min(map(relaxed, range(6 if size <= _FEW else 1)), key=lambda trial: trial[0])[1]
+
+
+def _spread(z: np.ndarray, column: float) -> np.ndarray:
+    """In columns and rows. A large network has a dense core, so it is evened out over a page."""
+    z = np.round(z, 6)
+    if len(z) <= _FEW:
+        z = 0.85 * z.real + 1.25j * z.imag  # rows lie closer than columns
+        return z * max(1.0, np.sqrt(len(z)) / 2 / np.abs(z).mean())
+    x, y = (part.argsort(kind="stable").argsort() / len(z) - 0.5 for part in (z.real, z.imag))
+    places, aspect = 1.7 * len(z), 1.6 * _ROW / column
+    return x * np.sqrt(places * aspect) + 1j * y * np.sqrt(places / aspect)
 
 
 def _on_grid(z: np.ndarray, column: float) -> np.ndarray:
-    """Each node takes the nearest free place of a staggered grid, from the centre outwards."""
-    spread = 1.15 * max(1.0, np.sqrt(len(z) / 4) / max(float(np.abs(z).mean()), 1e-9) * 0.85)
-    z = np.round(z * spread, 6)
+    """From the centre outwards, each node takes the nearest free place in a row."""
     reach = int(np.abs(z).max() + np.sqrt(len(z))) + 2
-    rows, columns = (a.ravel() for a in np.mgrid[-reach : reach + 1, -reach : reach + 1])
-    grid = columns + rows % 2 / 2 + 1j * rows
+    rows, halves = np.mgrid[-reach : reach + 1, -2 * reach : 2 * reach + 1]
+    grid = (halves / 2 + 1j * rows).ravel()
     taken, free = np.zeros(len(z), dtype=int), np.ones(len(grid), dtype=bool)
     for node in np.argsort(np.abs(z), kind="stable"):
-        taken[node] = np.where(free, np.abs(grid - z[node]), np.inf).argmin()
-        free[taken[node]] = False
+        taken[node] = place = np.where(free, np.abs(grid - z[node]), np.inf).argmin()
+        free[place - 1 : place + 2] = False
     places = np.c_[grid[taken].real * column, grid[taken].imag * _ROW]
     return places - places.min(0)
 

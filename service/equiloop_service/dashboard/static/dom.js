@@ -8,7 +8,8 @@ export function h(selector, ...children) {
   const attributes = children[0]?.constructor === Object ? children.shift() : {};
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
-    else if (value != null && value !== false) element.setAttribute(name, value === true ? "" : value);
+    else if (value != null && value !== false)
+      element.setAttribute(name, value === true ? "" : value);
   }
   return fill(element, children);
 }
@@ -64,4 +65,8 @@ export const heading = (title, detail, ...actions) =>
 export const card = (title, ...content) => h("section.card", title && h("h2", title), content);
 
 export const bullets = (selector, texts) =>
-  texts.length > 0 && h(selector, texts.map((text) => h("li", text)));
+  texts.length > 0 &&
+  h(
+    selector,
+    texts.map((text) => h("li", text)),
+  );

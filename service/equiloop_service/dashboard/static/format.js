@@ -11,7 +11,8 @@ export function text(value) {
   if (typeof value === "boolean") return value ? "yes" : "no";
   if (typeof value === "object") return JSON.stringify(value);
   if (typeof value !== "number") return value;
-  const digits = Math.abs(value) >= 100 ? { maximumFractionDigits: 1 } : { maximumSignificantDigits: 3 };
+  const digits =
+    Math.abs(value) >= 100 ? { maximumFractionDigits: 1 } : { maximumSignificantDigits: 3 };
   const tiny = value !== 0 && Math.abs(value) < 1e-4;
   return (tiny ? value.toExponential(1) : value.toLocaleString("en", digits)).replace("-", "−");
 }
@@ -29,5 +30,8 @@ export function duration(seconds) {
 export const kindName = (kind) => (kind === "llc" ? "LLC" : words(kind));
 
 export const jobName = (job) => job.name || `${kindName(job.kind)} ${job.id.slice(0, 8)}`;
+
+/** Several datasets may have one name. */
+export const datasetName = ({ name, owner, id }) => `${name} (${owner}, ${id.slice(0, 6)})`;
 
 export const byName = new Intl.Collator("en", { numeric: true }).compare;

@@ -55,7 +55,10 @@ async function route() {
     fill(document.getElementById("user"), me.name, me.read_only && " (read only)");
     const [pattern, page] = ROUTES.find(([pattern]) => pattern.test(path)) ?? [];
     if (!page) return show(heading("No such page"));
-    await page({ show, signal, me, query: new URLSearchParams(query) }, ...path.match(pattern).slice(1));
+    await page(
+      { show, signal, me, query: new URLSearchParams(query) },
+      ...path.match(pattern).slice(1),
+    );
   } catch (error) {
     if (signal.aborted) return;
     if (!main.querySelector("h1")) show(heading("This page cannot be shown"));

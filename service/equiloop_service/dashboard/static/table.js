@@ -32,7 +32,10 @@ export function table(name, columns, rows) {
     const sorted = order ? rows.toSorted(comparing(order)) : rows;
     const cells = (row) =>
       columns.map(({ key, show }, i) => h("td", align(i), show ? show(row) : text(row[key])));
-    fill(body, sorted.slice(0, limit).map((row) => h("tr", cells(row))));
+    fill(
+      body,
+      sorted.slice(0, limit).map((row) => h("tr", cells(row))),
+    );
     more.hidden = rows.length <= limit;
   }
 

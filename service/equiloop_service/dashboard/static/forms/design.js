@@ -17,7 +17,11 @@ const LEAVE_OUT = "leave out";
  * `earlier` are the rows of the editor that this one replaces; `designFile` may be absent.
  */
 export function designEditor({ variables, design }, earlier, designFile) {
-  const names = h("datalist", { id: newId() }, variables.map((value) => h("option", { value })));
+  const names = h(
+    "datalist",
+    { id: newId() },
+    variables.map((value) => h("option", { value })),
+  );
   const body = h("tbody");
   const controls = new WeakMap();
   const alone = new Set(design.map((row) => row.condition)).size === 1;
@@ -25,8 +29,16 @@ export function designEditor({ variables, design }, earlier, designFile) {
 
   function line({ condition, target, type }, added = false) {
     const kinds = [["", "choose…"], CONTROL, ...Object.keys(TYPES), LEAVE_OUT];
-    const kind = select(kinds, type ?? (alone ? CONTROL : ""), { required: true, "aria-label": `Type in ${condition}` });
-    const name = h("input", { list: names.id, value: target, required: true, "aria-label": `Target in ${condition}` });
+    const kind = select(kinds, type ?? (alone ? CONTROL : ""), {
+      required: true,
+      "aria-label": `Type in ${condition}`,
+    });
+    const name = h("input", {
+      list: names.id,
+      value: target,
+      required: true,
+      "aria-label": `Target in ${condition}`,
+    });
     kind.onchange = () => (name.disabled = kind.value === CONTROL || kind.value === LEAVE_OUT);
     kind.onchange();
     const another = () => {
@@ -36,14 +48,22 @@ export function designEditor({ variables, design }, earlier, designFile) {
     const edit = added
       ? button("Remove", () => row.remove(), { "aria-label": `Remove this target of ${condition}` })
       : button("Add a target", another, { "aria-label": `Add a target to ${condition}` });
-    const row = h("tr", h("th", { scope: "row" }, condition), [kind, name, edit].map((c) => h("td", c)));
+    const row = h(
+      "tr",
+      h("th", { scope: "row" }, condition),
+      [kind, name, edit].map((c) => h("td", c)),
+    );
     controls.set(row, { condition, kind, name });
     return row;
   }
 
   const lines = () => [...body.rows].map((row) => controls.get(row));
-  const rows = () => lines().map(({ condition, kind, name }) =>
-    ({ condition, type: kind.value, target: name.disabled ? "" : name.value }));
+  const rows = () =>
+    lines().map(({ condition, kind, name }) => ({
+      condition,
+      type: kind.value,
+      target: name.disabled ? "" : name.value,
+    }));
 
   const typed = Map.groupBy(earlier, (row) => row.condition);
   for (const [condition, found] of Map.groupBy(design, (row) => row.condition)) {
@@ -52,21 +72,45 @@ export function designEditor({ variables, design }, earlier, designFile) {
   }
 
   const forAll = select([["", "choose…"], ...Object.keys(TYPES)], "", {
-    onchange: () => lines().filter(({ name }) => name.value && !name.disabled).forEach(({ kind }) => (kind.value = forAll.value)),
+    onchange: () =>
+      lines()
+        .filter(({ name }) => name.value && !name.disabled)
+        .forEach(({ kind }) => (kind.value = forAll.value)),
   });
   const titles = ["Condition", "Type", "Target", "More targets"];
-  const grid = h("fieldset",
-    h("dl.glossary", Object.entries(TYPES).map(([type, meaning]) => [h("dt", type), h("dd", meaning)])),
-    h("div.scroll", h("table", h("thead", h("tr", titles.map((title) => h("th", title)))), body)),
-    h("p", h("label", "Give every row that has a target the type ", forAll)));
+  const grid = h(
+    "fieldset",
+    h(
+      "dl.glossary",
+      Object.entries(TYPES).map(([type, meaning]) => [h("dt", type), h("dd", meaning)]),
+    ),
+    h(
+      "div.scroll",
+      h(
+        "table",
+        h(
+          "thead",
+          h(
+            "tr",
+            titles.map((title) => h("th", title)),
+          ),
+        ),
+        body,
+      ),
+    ),
+    h("p", h("label", "Give every row that has a target the type ", forAll)),
+  );
   const source = h("div.row");
 
   function use(file) {
     ownFile = file;
     grid.hidden = grid.disabled = Boolean(file);
-    fill(source, file
-      ? [`The design is ${file.name}.`, button("Use the table instead", () => use(null))]
-      : fileButton("Use a design file instead…", use));
+    fill(
+      source,
+      file
+        ? [`The design is ${file.name}.`, button("Use the table instead", () => use(null))]
+        : fileButton("Use a design file instead…", use),
+    );
   }
 
   function file() {
@@ -76,7 +120,9 @@ export function designEditor({ variables, design }, earlier, designFile) {
     const quoted = (text) => `"${text.replaceAll('"', '""')}"`;
     const text = rows()
       .filter(({ type }) => type !== LEAVE_OUT)
-      .map(({ condition, target, type }) => [condition, target, target && type].map(quoted).join(","));
+      .map(({ condition, target, type }) =>
+        [condition, target, target && type].map(quoted).join(","),
+      );
     return new File([["condition,target,type", ...text].join("\n")], "design.csv");
   }
 

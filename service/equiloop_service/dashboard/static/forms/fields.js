@@ -9,17 +9,30 @@ import { graphControl, nameList, repeated } from "./lists.js";
  * `changed()` gives the options that differ from their defaults.
  */
 export function optionsForm(schema, values, { variables }, folded = []) {
-  const names = h("datalist", { id: newId() }, variables.map((value) => h("option", { value })));
+  const names = h(
+    "datalist",
+    { id: newId() },
+    variables.map((value) => h("option", { value })),
+  );
   const context = { definitions: schema.$defs, variables, names };
   const fields = propertyFields(schema, values, context);
-  const grid = (shown) => h("div.fields", shown.map((field) => field.element));
+  const grid = (shown) =>
+    h(
+      "div.fields",
+      shown.map((field) => field.element),
+    );
   const more = fields.filter(({ name }) => folded.includes(name));
   const changed = () => Object.fromEntries(fields.filter(isChanged).map((f) => [f.name, f.read()]));
-  const details = more.length > 0 &&
+  const details =
+    more.length > 0 &&
     h("details", { open: more.some(isChanged) }, h("summary", "More options"), grid(more));
   const element = h("div", names, grid(fields.filter((field) => !more.includes(field))), details);
   // A browser cannot point at a wrong value that is folded away.
-  element.addEventListener("invalid", (e) => e.target.closest("details")?.setAttribute("open", ""), true);
+  element.addEventListener(
+    "invalid",
+    (e) => e.target.closest("details")?.setAttribute("open", ""),
+    true,
+  );
   return { element, changed };
 }
 
@@ -42,7 +55,11 @@ function propertyFields(schema, values, context) {
   return Object.entries(schema.properties ?? {}).map(([name, property]) => {
     const required = schema.required?.includes(name);
     property = resolved({ ...property, name, isRequired: required }, context);
-    const { element, read } = control(property, name in values ? values[name] : property.default, context);
+    const { element, read } = control(
+      property,
+      name in values ? values[name] : property.default,
+      context,
+    );
     return { name, read, fallback: property.default, element: labelled(name, property, element) };
   });
 }
@@ -51,12 +68,21 @@ function labelled(name, { description, type, isRequired }, element) {
   const help = description && h("small", { id: newId() }, description.replaceAll("`", ""));
   if (!element.matches("input, select")) {
     const wide = element.querySelector(".rows") ? ".wide" : "";
-    return h(`fieldset.field${wide}${isRequired ? ".first" : ""}`, h("legend", words(name)), element, help);
+    return h(
+      `fieldset.field${wide}${isRequired ? ".first" : ""}`,
+      h("legend", words(name)),
+      element,
+      help,
+    );
   }
   element.id = newId();
   if (help) element.setAttribute("aria-describedby", help.id);
   const label = h("label", { for: element.id }, words(name));
-  return h("div.field", type === "boolean" ? h("div", element, " ", label) : [label, element], help);
+  return h(
+    "div.field",
+    type === "boolean" ? h("div", element, " ", label) : [label, element],
+    help,
+  );
 }
 
 function control(schema, value, context) {
@@ -64,7 +90,8 @@ function control(schema, value, context) {
   const empty = nullable ? null : undefined;
   if (schema.format === "graph") return graphControl(value ?? [], context);
   if (schema.enum) {
-    const blank = nullable || schema.default === undefined ? [["", nullable ? "none" : "choose…"]] : [];
+    const blank =
+      nullable || schema.default === undefined ? [["", nullable ? "none" : "choose…"]] : [];
     const element = select([...blank, ...schema.enum], value, { required });
     return { element, read: () => element.value || empty };
   }
@@ -74,25 +101,44 @@ function control(schema, value, context) {
   }
   if (type === "number" || type === "integer") {
     const [min, max] = [schema.minimum ?? schema.exclusiveMinimum, schema.maximum];
-    const element = h("input", { type: "number", step: type === "integer" ? 1 : "any", value, min, max, required });
+    const element = h("input", {
+      type: "number",
+      step: type === "integer" ? 1 : "any",
+      value,
+      min,
+      max,
+      required,
+    });
     return { element, read: () => (element.value === "" ? empty : element.valueAsNumber) };
   }
   if (type === "array") return listControl(schema, value ?? [], context);
   if (schema.properties) {
     const fields = propertyFields(schema, value ?? {}, context);
-    const element = h("div.fields", fields.map((field) => field.element));
+    const element = h(
+      "div.fields",
+      fields.map((field) => field.element),
+    );
     return { element, read: () => Object.fromEntries(fields.map((f) => [f.name, f.read()])) };
   }
   if (type === "object") return mappingControl(schema, value ?? {}, context);
-  const element = h("input", { value, required, list: schema.name === "target" && context.names.id });
+  const element = h("input", {
+    value,
+    required,
+    list: schema.name === "target" && context.names.id,
+  });
   return { element, read: () => element.value || empty };
 }
 
 function listControl(schema, values, context) {
   const items = resolved(schema.items, context);
   if (items.enum) {
-    const boxes = items.enum.map((value) => h("input", { type: "checkbox", value, checked: values.includes(value) }));
-    const element = h("div.row", boxes.map((box) => h("label", box, " ", box.value)));
+    const boxes = items.enum.map((value) =>
+      h("input", { type: "checkbox", value, checked: values.includes(value) }),
+    );
+    const element = h(
+      "div.row",
+      boxes.map((box) => h("label", box, " ", box.value)),
+    );
     return { element, read: () => boxes.filter((box) => box.checked).map((box) => box.value) };
   }
   if (items.type === "string") return nameList(schema, values, context);
@@ -103,15 +149,29 @@ function listControl(schema, values, context) {
 function mappingControl(schema, values, context) {
   const valueSchema = resolved({ ...schema.additionalProperties, isRequired: true }, context);
   const entries = Object.entries(values);
-  const list = repeated(entries.length || !schema.isRequired ? entries : [undefined], ([name, value] = []) => {
-    const key = h("input", { value: name, required: true, placeholder: "name", "aria-label": "Name" });
-    const inner = control(valueSchema, value, context);
-    if (inner.element.matches("input")) inner.element.ariaLabel = inner.element.placeholder = "becomes";
-    return { element: h("div.row.top", key, inner.element), read: () => [key.value, inner.read()] };
-  });
+  const list = repeated(
+    entries.length || !schema.isRequired ? entries : [undefined],
+    ([name, value] = []) => {
+      const key = h("input", {
+        value: name,
+        required: true,
+        placeholder: "name",
+        "aria-label": "Name",
+      });
+      const inner = control(valueSchema, value, context);
+      if (inner.element.matches("input"))
+        inner.element.ariaLabel = inner.element.placeholder = "becomes";
+      return {
+        element: h("div.row.top", key, inner.element),
+        read: () => [key.value, inner.read()],
+      };
+    },
+  );
   function read() {
     const pairs = list.read();
-    const twice = pairs.find(([name], index) => pairs.findIndex(([other]) => other === name) < index);
+    const twice = pairs.find(
+      ([name], index) => pairs.findIndex(([other]) => other === name) < index,
+    );
     if (twice?.[0]) throw new Error(`${words(schema.name)}: the name “${twice[0]}” is used twice.`);
     return Object.fromEntries(pairs);
   }

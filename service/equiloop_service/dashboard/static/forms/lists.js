@@ -12,22 +12,38 @@ export function repeated(values, make, addText = "Add") {
 
   function row(value) {
     const { element, read } = make(value);
-    const line = h("div.row.top", element, button("Remove", () => (line.remove(), add.focus())));
+    const line = h(
+      "div.row.top",
+      element,
+      button("Remove", () => (line.remove(), add.focus())),
+    );
     readers.set(line, read);
     return line;
   }
 
   const add = button(addText, () => rows.appendChild(row()).querySelector("input, select").focus());
   const buttons = h("div.row", add);
-  const set = (values) => fill(rows, values.map((value) => row(value)));
+  const set = (values) =>
+    fill(
+      rows,
+      values.map((value) => row(value)),
+    );
   set(values);
   const read = () => [...rows.children].map((line) => readers.get(line)());
   return { element: h("div.grow", rows, buttons), read, set, buttons };
 }
 
 export function nameList({ name, nullable }, values, { variables }) {
-  const area = h("textarea", { rows: 3, placeholder: "one name a line", "aria-label": words(name) }, values.join("\n"));
-  const names = () => area.value.split("\n").map((line) => line.trim()).filter(Boolean);
+  const area = h(
+    "textarea",
+    { rows: 3, placeholder: "one name a line", "aria-label": words(name) },
+    values.join("\n"),
+  );
+  const names = () =>
+    area.value
+      .split("\n")
+      .map((line) => line.trim())
+      .filter(Boolean);
   const pick = select(variables, null, { "aria-label": `Variable to add to ${words(name)}` });
   const add = button("Add", () => (area.value = [...new Set([...names(), pick.value])].join("\n")));
   const element = h("div.grow", area, variables.length > 0 && h("div.row", pick, add));
@@ -37,15 +53,24 @@ export function nameList({ name, nullable }, values, { variables }) {
 export function graphControl(edges, { names }) {
   function edge(ends = []) {
     const [cause, effect] = ["cause", "effect"].map((end, index) =>
-      h("input", { value: ends[index], list: names.id, required: true, placeholder: end, "aria-label": words(end) }));
+      h("input", {
+        value: ends[index],
+        list: names.id,
+        required: true,
+        placeholder: end,
+        "aria-label": words(end),
+      }),
+    );
     return { element: h("div.row", cause, "→", effect), read: () => [cause.value, effect.value] };
   }
 
   const list = repeated(edges, edge, "Add an edge");
-  list.buttons.append(fileButton("From a graph file…", async (file) => {
-    const body = new FormData();
-    body.append("file", file);
-    list.set(await post("graphs", body));
-  }));
+  list.buttons.append(
+    fileButton("From a graph file…", async (file) => {
+      const body = new FormData();
+      body.append("file", file);
+      list.set(await post("graphs", body));
+    }),
+  );
   return list;
 }

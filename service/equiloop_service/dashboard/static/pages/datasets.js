@@ -17,24 +17,48 @@ export async function datasetsPage({ show, signal, me, query }) {
     { key: "created_at", title: "Uploaded", show: (row) => moment(row.created_at) },
   ];
   show(
-    heading("Datasets", null, !me.read_only && h("a.button.primary", { href: "#/datasets/new" }, "Upload data")),
-    card(null,
-      page.items.length ? table("Datasets", columns, page.items).element : h("p.empty", "No datasets yet."),
-      page.next != null && h("a.button", { href: `#/datasets?cursor=${page.next}` }, "Older datasets")),
+    heading(
+      "Datasets",
+      null,
+      !me.read_only && h("a.button.primary", { href: "#/datasets/new" }, "Upload data"),
+    ),
+    card(
+      null,
+      page.items.length
+        ? table("Datasets", columns, page.items).element
+        : h("p.empty", "No datasets yet."),
+      page.next != null &&
+        h("a.button", { href: `#/datasets?cursor=${page.next}` }, "Older datasets"),
+    ),
   );
 }
 
-export const findingList = (findings) => bullets("ul.warning", findings.map((f) => f.message));
+/** Null if there is none: a result outlives its dataset. */
+export const datasetOf = (job, signal) =>
+  job.dataset_id && get(`datasets/${job.dataset_id}`, signal).catch(() => null);
+
+export const findingList = (findings) =>
+  bullets(
+    "ul.warning",
+    findings.map((f) => f.message),
+  );
 
 export async function datasetPage({ show, signal, me }, id) {
   const [dataset, jobs] = await Promise.all([
     get(`datasets/${id}`, signal),
     get(`jobs?dataset_id=${id}`, signal),
   ]);
-  const design = Map.groupBy(dataset.design.filter((row) => row.target), (row) => row.condition);
+  const design = Map.groupBy(
+    dataset.design.filter((row) => row.target),
+    (row) => row.condition,
+  );
   const conditions = dataset.conditions.map(({ name, cells }) => ({
     condition: name,
-    interventions: design.get(name)?.map((row) => `${row.target} (${row.type})`).join(", ") ?? "none: a control",
+    interventions:
+      design
+        .get(name)
+        ?.map((row) => `${row.target} (${row.type})`)
+        .join(", ") ?? "none: a control",
     cells,
   }));
   const discard = button("Delete", async () => {
@@ -49,18 +73,42 @@ export async function datasetPage({ show, signal, me }, id) {
   ];
   const start = (kind) => ({ href: `#/jobs/new?dataset=${id}&kind=${kind}` });
   show(
-    heading(dataset.name || dataset.id, `${size.join(", ")} · ${dataset.owner} · ${moment(dataset.created_at)}`,
+    heading(
+      dataset.name || dataset.id,
+      `${size.join(", ")} · ${dataset.owner} · ${moment(dataset.created_at)}`,
       mayChange(me, dataset) && discard,
-      !me.read_only && h("a.button.primary", start("search"), "New job")),
-    h("div.columns",
-      h("div.stack",
-        card("Data check",
+      !me.read_only && h("a.button.primary", start("search"), "New job"),
+    ),
+    h(
+      "div.columns",
+      h(
+        "div.stack",
+        card(
+          "Data check",
           findingList(dataset.data_check) || h("p", "Nothing to report."),
           bullets("ul", dataset.notes),
-          !me.read_only && h("a", start("check"), "Draw the cells, and each condition against the control")),
-        card("Variables", h("ul.chips", dataset.variables.map((name) => h("li", name)))),
-        jobs.items.length > 0 && card("Jobs", h("ul", jobs.items.map((job) =>
-          h("li", h("a", { href: `#/jobs/${job.id}` }, jobName(job)), ` · ${job.status}`))))),
-      card("Design", table("Design", ["condition", "interventions", "cells"], conditions).element)),
+          !me.read_only &&
+            h("a", start("check"), "Draw the cells, and each condition against the control"),
+        ),
+        card(
+          "Variables",
+          h(
+            "ul.chips",
+            dataset.variables.map((name) => h("li", name)),
+          ),
+        ),
+        jobs.items.length > 0 &&
+          card(
+            "Jobs",
+            h(
+              "ul",
+              jobs.items.map((job) =>
+                h("li", h("a", { href: `#/jobs/${job.id}` }, jobName(job)), ` · ${job.status}`),
+              ),
+            ),
+          ),
+      ),
+      card("Design", table("Design", ["condition", "interventions", "cells"], conditions).element),
+    ),
   );
 }

@@ -5,12 +5,12 @@ import { button, card, fill, h, heading } from "../dom.js";
 import { count, jobName, kindName, moment } from "../format.js";
 import { matrixView } from "../result/matrix.js";
 import { showResult } from "../result/result.js";
+import { datasetOf } from "./datasets.js";
 import { mayChange, statusLine, unfinished } from "./status.js";
 
 export async function jobPage({ show, signal, me }, id) {
   let job = await get(`jobs/${id}`, signal);
-  // A result outlives its dataset.
-  const dataset = job.dataset_id && (await get(`datasets/${job.dataset_id}`, signal).catch(() => null));
+  const dataset = await datasetOf(job, signal);
   const status = statusLine(job, me);
   const report = button("Download report", () => download(job, "report.html", signal), {
     class: "primary",
@@ -24,11 +24,14 @@ export async function jobPage({ show, signal, me }, id) {
   const source = dataset && [" of ", h("a", { href: `#/datasets/${dataset.id}` }, dataset.name)];
   const content = h("div.stack");
   show(
-    heading(jobName(job), [kindName(job.kind), source, ` · ${job.owner} · ${moment(job.created_at)}`],
+    heading(
+      jobName(job),
+      [kindName(job.kind), source, ` · ${job.owner} · ${moment(job.created_at)}`],
       status.element,
       mayChange(me, job) && discard,
       !me.read_only && h("a.button", { href: `#/jobs/new?like=${id}` }, "Run again…"),
-      report),
+      report,
+    ),
     content,
   );
 

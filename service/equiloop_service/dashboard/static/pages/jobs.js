@@ -11,7 +11,11 @@ export async function jobsPage({ show, signal, me, query }) {
   const rows = new Map();
   const body = h("tbody");
   const load = h("span");
-  const empty = h("p.empty", { hidden: true }, "No jobs here. Upload a dataset, then start a job on it.");
+  const empty = h(
+    "p.empty",
+    { hidden: true },
+    "No jobs here. Upload a dataset, then start a job on it.",
+  );
   const older = h("a.button", { hidden: true }, "Older jobs");
   const ticked = () => [...body.querySelectorAll(":checked")].map((box) => box.value);
   const compare = button("Compare two", () => {
@@ -30,21 +34,41 @@ export async function jobsPage({ show, signal, me, query }) {
 
   function row(job) {
     const status = statusLine(job, me);
-    const tick = h("input", { type: "checkbox", value: job.id, "aria-label": `Compare ${jobName(job)}` });
+    const tick = h("input", {
+      type: "checkbox",
+      value: job.id,
+      "aria-label": `Compare ${jobName(job)}`,
+    });
     const link = h("a", { href: `#/jobs/${job.id}` }, jobName(job));
-    const cells = [tick, link, kindName(job.kind), job.owner, moment(job.created_at), status.element];
+    const cells = [
+      tick,
+      link,
+      kindName(job.kind),
+      job.owner,
+      moment(job.created_at),
+      status.element,
+    ];
     const update = (job) => {
       status.update(job);
       tick.disabled = job.status !== "succeeded";
     };
-    return { element: h("tr", cells.map((cell) => h("td", cell))), update };
+    return {
+      element: h(
+        "tr",
+        cells.map((cell) => h("td", cell)),
+      ),
+      update,
+    };
   }
 
   async function refresh() {
-    const [page, service] = await Promise.all([get(`jobs?${query}`, signal), get("service", signal)]);
+    const [page, service] = await Promise.all([
+      get(`jobs?${query}`, signal),
+      get("service", signal),
+    ]);
     const current = new Set(page.items.map((job) => job.id));
     for (const [id, { element }] of rows) {
-      if (!current.has(id)) element.remove(), rows.delete(id);
+      if (!current.has(id)) (element.remove(), rows.delete(id));
     }
     page.items.forEach((job, position) => {
       if (!rows.has(job.id)) {
@@ -57,20 +81,44 @@ export async function jobsPage({ show, signal, me, query }) {
     older.hidden = page.next == null;
     older.href = `#/jobs?${new URLSearchParams({ ...Object.fromEntries(query), cursor: page.next })}`;
     const { running_jobs, queued_jobs, busy_actors, actors } = service;
-    fill(load, `${running_jobs} running, ${queued_jobs} queued · ${busy_actors} of ${count(actors, "core")} busy`);
+    fill(
+      load,
+      `${running_jobs} running, ${queued_jobs} queued · ${busy_actors} of ${count(actors, "core")} busy`,
+    );
   }
 
   const titles = ["Compare", "Job", "Kind", "Owner", "Submitted", "Status"];
   show(
-    heading("Jobs", load,
-      filter("owner", "Whose jobs", [["", "Everyone's"], [me.name, "Mine"]]),
+    heading(
+      "Jobs",
+      load,
+      filter("owner", "Whose jobs", [
+        ["", "Everyone's"],
+        [me.name, "Mine"],
+      ]),
       filter("status", "Status", [["", "Any status"], ...STATUSES]),
       compare,
       !me.read_only && [
         h("a.button", { href: "#/datasets/new" }, "Upload data"),
         h("a.button.primary", { href: "#/jobs/new" }, "New job"),
-      ]),
-    card(null, h("table.queue", h("thead", h("tr", titles.map((title) => h("th", title)))), body), empty, older),
+      ],
+    ),
+    card(
+      null,
+      h(
+        "table.queue",
+        h(
+          "thead",
+          h(
+            "tr",
+            titles.map((title) => h("th", title)),
+          ),
+        ),
+        body,
+      ),
+      empty,
+      older,
+    ),
   );
   await poll(signal, refresh);
 }

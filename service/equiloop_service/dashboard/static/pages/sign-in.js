@@ -15,11 +15,17 @@ export function signInPage({ show }, proceed) {
     return proceed();
   });
   show(
-    h("form.card.narrow.stack", { onsubmit },
+    h(
+      "form.card.narrow.stack",
+      { onsubmit },
       h("h1", "Sign in"),
-      h("p.quiet", "Use the token that the server printed when it first started, or one from your lab's admin."),
+      h(
+        "p.quiet",
+        "Use the token that the server printed when it first started, or one from your lab's admin.",
+      ),
       h("label.field", "Token", secret),
       h("label", remember, " Stay signed in on this computer"),
-      h("button.primary", "Sign in")),
+      h("button.primary", "Sign in"),
+    ),
   );
 }

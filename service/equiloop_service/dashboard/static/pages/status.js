@@ -24,7 +24,10 @@ export function statusLine(job, me) {
     bar.hidden = !unfinished(job);
     cancel.hidden = !unfinished(job) || !mayChange(me, job);
     const left = job.seconds_left == null ? "" : `, about ${duration(job.seconds_left)} left`;
-    fill(detail, unfinished(job) && `${Math.floor(100 * job.progress)}%${left}. ${job.waiting ?? ""}`);
+    fill(
+      detail,
+      unfinished(job) && `${Math.floor(100 * job.progress)}%${left}. ${job.waiting ?? ""}`,
+    );
   }
 
   update(job);

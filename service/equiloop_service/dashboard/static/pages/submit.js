@@ -2,13 +2,20 @@
 
 import { get, post } from "../api.js";
 import { action, card, fill, h, heading, select, showError } from "../dom.js";
-import { kindName } from "../format.js";
+import { datasetName, kindName } from "../format.js";
 import { optionsForm } from "../forms/fields.js";
 
 // Few users change these, so they start folded away.
 const FINE_TUNING = [
-  "require", "forbid", "restarts", "subsample_restarts", "seed",
-  "slope_scale", "sigma_in", "sigma_out", "jitter",
+  "require",
+  "forbid",
+  "restarts",
+  "subsample_restarts",
+  "seed",
+  "slope_scale",
+  "sigma_in",
+  "sigma_out",
+  "jitter",
 ];
 
 export async function submitPage({ show, signal, query }) {
@@ -21,7 +28,7 @@ export async function submitPage({ show, signal, query }) {
   let form;
 
   const name = h("input", { maxlength: 200, placeholder: "optional" });
-  const choices = [["", "No dataset"], ...datasets.map((d) => [d.id, `${d.name} (${d.owner})`])];
+  const choices = [["", "No dataset"], ...datasets.map((d) => [d.id, datasetName(d)])];
   const chosen = like ? like.dataset_id : (query.get("dataset") ?? datasets[0]?.id);
   const dataset = select(choices, chosen, { onchange: () => rebuild().catch(showError) });
   const options = h("div");
@@ -43,9 +50,16 @@ export async function submitPage({ show, signal, query }) {
   }
 
   const kindChoice = (choice) =>
-    h("label.choice",
-      h("input", { type: "radio", name: "kind", checked: choice === kind, onchange: () => ((kind = choice), build()) }),
-      h("span", h("b", kindName(choice.name)), h("small", choice.description.split("\n\n")[0])));
+    h(
+      "label.choice",
+      h("input", {
+        type: "radio",
+        name: "kind",
+        checked: choice === kind,
+        onchange: () => ((kind = choice), build()),
+      }),
+      h("span", h("b", kindName(choice.name)), h("small", choice.description.split("\n\n")[0])),
+    );
 
   const onsubmit = action(async () => {
     const submission = { kind: kind.name, name: name.value, options: form.changed() };
@@ -56,10 +70,23 @@ export async function submitPage({ show, signal, query }) {
   await rebuild(like ? like.options : {});
   show(
     heading("New job"),
-    h("form.stack", { onsubmit },
-      card(null, h("div.fields", h("label.field", "Dataset", dataset), h("label.field", "Job name", name))),
-      card(null, h("fieldset", h("legend", h("h2", "What to find out")), h("div.fields", kinds.map(kindChoice)))),
+    h(
+      "form.stack",
+      { onsubmit },
+      card(
+        null,
+        h("div.fields", h("label.field", "Dataset", dataset), h("label.field", "Job name", name)),
+      ),
+      card(
+        null,
+        h(
+          "fieldset",
+          h("legend", h("h2", "What to find out")),
+          h("div.fields", kinds.map(kindChoice)),
+        ),
+      ),
       card("Options", options),
-      h("div.row", h("button.primary", "Start job"))),
+      h("div.row", h("button.primary", "Start job")),
+    ),
   );
 }

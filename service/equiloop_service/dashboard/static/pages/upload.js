@@ -13,7 +13,11 @@ export async function uploadPage({ show, signal }) {
   const name = h("input", { maxlength: 200 });
   const rest = h("div.stack", { hidden: true });
   const designBox = h("fieldset");
-  const byNames = h("p", { hidden: true }, "Each condition's name gives its targets, as you set an intervention type.");
+  const byNames = h(
+    "p",
+    { hidden: true },
+    "Each condition's name gives its targets, as you set an intervention type.",
+  );
   let editor = null;
   let latest = null;
 
@@ -39,10 +43,15 @@ export async function uploadPage({ show, signal }) {
     const found = await asked;
     if (asked !== latest) return;
     editor = designEditor(found, editor?.rows() ?? [], zone.files().find(isDesign));
-    fill(designBox,
+    fill(
+      designBox,
       h("p.quiet", `${count(found.variables.length, "variable")} found:`),
-      h("ul.chips", found.variables.map((variable) => h("li", variable))),
-      editor.element);
+      h(
+        "ul.chips",
+        found.variables.map((variable) => h("li", variable)),
+      ),
+      editor.element,
+    );
     rest.hidden = false;
   }
 
@@ -59,15 +68,31 @@ export async function uploadPage({ show, signal }) {
     location.hash = `/datasets/${(await post("datasets", body)).id}`;
   });
 
-  fill(rest,
+  fill(
+    rest,
     card("2. Design", designBox, byNames),
     card("3. Save", h("div.fields", h("label.field", "Dataset name", name))),
-    h("div.row", h("button.primary", "Upload and check")));
+    h("div.row", h("button.primary", "Upload and check")),
+  );
   show(
-    heading("Upload data", "One file for each condition, or one table with a column that names the condition."),
-    h("form.stack", { onsubmit },
-      card("1. Files", zone.element,
-        h("details", h("summary", "How to read them"), reading.element, button("Read again", inspect))),
-      rest),
+    heading(
+      "Upload data",
+      "One file for each condition, or one table with a column that names the condition.",
+    ),
+    h(
+      "form.stack",
+      { onsubmit },
+      card(
+        "1. Files",
+        zone.element,
+        h(
+          "details",
+          h("summary", "How to read them"),
+          reading.element,
+          button("Read again", inspect),
+        ),
+      ),
+      rest,
+    ),
   );
 }

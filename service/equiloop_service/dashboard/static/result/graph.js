@@ -4,7 +4,6 @@ import { button, h } from "../dom.js";
 import { colour, FONT, visNetwork } from "../libraries.js";
 
 const SCALE = 1.4; // pixels to a point of the picture
-const HEADS = new Map([[1, "arrow"], [-1, "bar"], [0, "circle"]]);
 
 export const edgeKey = ({ cause, effect }) => JSON.stringify([cause, effect]);
 
@@ -15,19 +14,25 @@ export const edgeKey = ({ cause, effect }) => JSON.stringify([cause, effect]);
 export function graphView(network, signal, { chooseEdge, chooseVariable } = {}) {
   const { variables, positions } = network;
   const number = new Map(variables.map((name, index) => [name, index]));
-  const bends = new Map(network.bends.map(([cause, effect, bend]) => [edgeKey({ cause, effect }), bend]));
+  const bends = new Map(
+    network.bends.map(([cause, effect, bend]) => [edgeKey({ cause, effect }), bend]),
+  );
   const canvas = h("div.canvas", {
     role: "group",
-    "aria-label": "The network. Arrow keys move it, plus and minus zoom. The edge list has the same edges.",
+    "aria-label":
+      "The network. Arrow keys move it, plus and minus zoom. The edge list has the same edges.",
   });
   let graph, nodes, lines;
 
-  const fit = (names = []) => graph.fit({ nodes: names.map((name) => number.get(name)), maxZoomLevel: 1.15 });
+  const fit = (names = []) =>
+    graph.fit({ nodes: names.map((name) => number.get(name)), maxZoomLevel: 1.25 });
   const zoom = (factor) => () => graph.moveTo({ scale: graph.getScale() * factor });
-  const tools = h("div.tools",
+  const tools = h(
+    "div.tools",
     button("+", zoom(1.3), { "aria-label": "Zoom in" }),
     button("−", zoom(1 / 1.3), { "aria-label": "Zoom out" }),
-    button("Fit", () => fit()));
+    button("Fit", () => fit()),
+  );
   const element = h("div.graph", canvas, tools);
   // The wheel scrolls the page, and zooms only with Ctrl, which is also what a pinch sends.
   element.addEventListener("wheel", (event) => event.ctrlKey || event.stopPropagation(), true);
@@ -35,21 +40,44 @@ export function graphView(network, signal, { chooseEdge, chooseVariable } = {}) 
   async function start() {
     const vis = await visNetwork();
     signal.throwIfAborted();
-    nodes = new vis.DataSet(positions.map(([x, y], id) => ({ id, label: variables[id], x: x * SCALE, y: y * SCALE })));
+    nodes = new vis.DataSet(
+      positions.map(([x, y], id) => ({ id, label: variables[id], x: x * SCALE, y: y * SCALE })),
+    );
     lines = new vis.DataSet();
     const marked = { background: "#dcecf7", border: colour("blue") };
-    graph = new vis.Network(canvas, { nodes, edges: lines }, {
-      physics: false,
-      layout: { improvedLayout: false },
-      interaction: { hover: true, selectConnectedEdges: false, keyboard: { enabled: true, bindToWindow: false, autoFocus: false } },
-      nodes: {
-        shape: "box", shapeProperties: { borderRadius: 13 }, margin: { top: 6, bottom: 6, left: 11, right: 11 },
-        font: { face: FONT, size: 15, color: colour("ink") }, labelHighlightBold: false,
-        scaling: { label: { drawThreshold: 2 } },
-        color: { background: colour("pale"), border: colour("muted"), highlight: marked, hover: marked },
+    graph = new vis.Network(
+      canvas,
+      { nodes, edges: lines },
+      {
+        physics: false,
+        layout: { improvedLayout: false },
+        interaction: {
+          hover: true,
+          selectConnectedEdges: false,
+          keyboard: { enabled: true, bindToWindow: false, autoFocus: false },
+        },
+        nodes: {
+          shape: "box",
+          shapeProperties: { borderRadius: 13 },
+          margin: { top: 6, bottom: 6, left: 11, right: 11 },
+          font: { face: FONT, size: 15, color: colour("ink") },
+          labelHighlightBold: false,
+          scaling: { label: { drawThreshold: 2 } },
+          color: {
+            background: colour("pale"),
+            border: colour("muted"),
+            highlight: marked,
+            hover: marked,
+          },
+        },
+        edges: {
+          arrowStrikethrough: false,
+          endPointOffset: { to: -4 },
+          selectionWidth: 1.5,
+          hoverWidth: 1,
+        },
       },
-      edges: { arrowStrikethrough: false, endPointOffset: { to: -3 }, selectionWidth: 1.5, hoverWidth: 1 },
-    });
+    );
     graph.on("click", ({ nodes: [node], edges: [edge] }) => {
       if (edge) chooseEdge?.(...JSON.parse(edge));
       else chooseVariable?.(variables[node] ?? "");
@@ -65,10 +93,18 @@ export function graphView(network, signal, { chooseEdge, chooseVariable } = {}) 
     const length = Math.hypot(...positions[from].map((value, axis) => value - positions[to][axis]));
     const width = SCALE * (0.4 + 2.4 * edge.probability ** 2);
     return {
-      id: edgeKey(edge), from, to, width, dashes: edge.dashes ?? false,
+      id: edgeKey(edge),
+      from,
+      to,
+      width,
+      dashes: edge.dashes ?? false,
       color: { color: edge.colour, highlight: colour("blue"), hover: colour("blue") },
-      arrows: { to: { enabled: true, type: HEADS.get(edge.sign), scaleFactor: edge.sign < 0 ? 0.5 : 0.3 } },
-      smooth: { enabled: bend !== 0, type: bend > 0 ? "curvedCW" : "curvedCCW", roundness: Math.min(0.6, Math.abs(bend) / (0.42 * length)) },
+      arrows: { to: { enabled: true, scaleFactor: 0.3, ...head(edge, width) } },
+      smooth: {
+        enabled: bend !== 0,
+        type: bend > 0 ? "curvedCW" : "curvedCCW",
+        roundness: Math.min(0.6, Math.abs(bend) / (0.42 * length)),
+      },
     };
   }
 
@@ -77,14 +113,29 @@ export function graphView(network, signal, { chooseEdge, chooseVariable } = {}) 
     const linked = new Set(edges.flatMap(({ cause, effect }) => [cause, effect]));
     lines.clear();
     lines.add(edges.map((edge) => line(edge, keys)));
-    nodes.update(variables.map((name, id) => {
-      const faint = !linked.has(name);
-      return { id, opacity: faint ? 0.35 : 1, font: { color: colour(faint ? "muted" : "ink") } };
-    }));
+    nodes.update(
+      variables.map((name, id) => {
+        const faint = !linked.has(name);
+        return { id, opacity: faint ? 0.35 : 1, font: { color: colour(faint ? "muted" : "ink") } };
+      }),
+    );
   }
 
   const mark = (edge) => graph.selectEdges(lines.get(edgeKey(edge)) ? [edgeKey(edge)] : []);
   return { element, start, draw, fit, mark };
+}
+
+/** The library's own bar floats clear of its line, so ours is a small picture with a stem. */
+function head({ sign, colour }, width) {
+  if (sign >= 0) return { type: sign ? "arrow" : "circle" };
+  const svg = `<svg xmlns="http://www.w3.org/2000/svg" width="72" height="72" viewBox="0 0 18 18" stroke="${colour}">
+    <path d="M0 4h18" stroke-width="3.5"/><path d="M9 4v14" stroke-width="${width.toFixed(1)}"/></svg>`;
+  return {
+    type: "image",
+    src: `data:image/svg+xml,${encodeURIComponent(svg)}`,
+    imageWidth: 18,
+    imageHeight: 18,
+  };
 }
 
 /** A labelled slider from 0.05 to 1. */
@@ -95,9 +146,15 @@ export function thresholdSlider(value, changed) {
     shown.textContent = input.valueAsNumber.toFixed(2);
     changed();
   };
-  return { element: h("label.row", "Probability at least", input, shown), read: () => input.valueAsNumber };
+  return {
+    element: h("label.row", "Probability at least", input, shown),
+    read: () => input.valueAsNumber,
+  };
 }
 
 /** `keys` maps each text to the classes of its sample line. */
 export const legend = (keys) =>
-  h("ul.legend", Object.entries(keys).map(([text, classes]) => h("li", h("i", { class: classes }), text)));
+  h(
+    "ul.legend",
+    Object.entries(keys).map(([text, classes]) => h("li", h("i", { class: classes }), text)),
+  );

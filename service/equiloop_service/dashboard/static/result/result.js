@@ -15,37 +15,92 @@ export const overviewOf = (job, signal) => get(`jobs/${job.id}/files/overview.js
 export function pictureCard(job, { name, title, caption }, signal) {
   const image = h("img", { alt: title });
   fileAddress(job, `${name}.svg`, signal).then((address) => (image.src = address), showError);
-  const save = (type) => button(type.toUpperCase(), () => download(job, `${name}.${type}`, signal), {
-    "aria-label": `Download ${title} as ${type.toUpperCase()}`,
-  });
-  return card(null, h("div.heading", h("h2", title), h("div.row", save("svg"), save("png"))), h("p.quiet", caption), image);
+  const save = (type) =>
+    button(type.toUpperCase(), () => download(job, `${name}.${type}`, signal), {
+      "aria-label": `Download ${title} as ${type.toUpperCase()}`,
+    });
+  return card(
+    null,
+    h("div.heading", h("h2", title), h("div.row", save("svg"), save("png"))),
+    h("p.quiet", caption),
+    image,
+  );
 }
 
 export async function showResult(content, job, dataset, signal) {
   const part = (path) => get(`jobs/${job.id}/${path}`, signal);
   const [summary, overview, { tables }, files] = await Promise.all([
-    part("result"), overviewOf(job, signal), part("files/tables.json"), part("files"),
+    part("result"),
+    overviewOf(job, signal),
+    part("files/tables.json"),
+    part("files"),
   ]);
   const { network } = overview;
   const rows = (name) => rowsOf(tables[name].columns, tables[name].values);
-  const edges = network &&
-    explorer({ job, dataset, network, rows: rows("edges"), matrix: await part("edge-probabilities") }, signal);
+  const edges =
+    network &&
+    explorer(
+      { job, dataset, network, rows: rows("edges"), matrix: await part("edge-probabilities") },
+      signal,
+    );
   const pictures = overview.pictures.filter(({ name }) => !network || !INTERACTIVE.includes(name));
-  const lists = Object.keys(tables).filter((name) => !tables[name].index && tables[name].values[0]?.length);
+  const lists = Object.keys(tables).filter(
+    (name) => !tables[name].index && tables[name].values[0]?.length,
+  );
 
-  fill(content,
-    card(null, h("p.lead", overview.findings.join(" ")), findingList(summary.data_check ?? []), bullets("ul.quiet", summary.notes)),
+  fill(
+    content,
+    card(
+      null,
+      h("p.lead", overview.findings.join(" ")),
+      findingList(summary.data_check ?? []),
+      bullets("ul.quiet", summary.notes),
+    ),
     edges?.element,
-    pictures.length > 0 && h("div.gallery", pictures.map((picture) => pictureCard(job, picture, signal))),
-    lists.length > 0 && card("Tables", lists.map((name, index) =>
-      h("details", { open: !network && index === 0 },
-        h("summary", `${words(name)} (${count(tables[name].values[0].length, "row")})`),
-        table(words(name), tables[name].columns, rows(name)).element))),
-    h("div.columns",
-      card("Methods", h("p", overview.methods), h("dl.glossary", Object.entries(summary.options).map(
-        ([name, value]) => [h("dt", words(name)), h("dd", optionText(value))]))),
-      card("Files", h("ul.files", files.map(({ name }) =>
-        h("li", button(name, () => download(job, name, signal), { class: "link" })))))));
+    h(
+      "div.gallery",
+      edges?.matrixCard,
+      pictures.map((picture) => pictureCard(job, picture, signal)),
+    ),
+    lists.length > 0 &&
+      card(
+        "Tables",
+        lists.map((name, index) =>
+          h(
+            "details",
+            { open: !network && index === 0 },
+            h("summary", `${words(name)} (${count(tables[name].values[0].length, "row")})`),
+            table(words(name), tables[name].columns, rows(name)).element,
+          ),
+        ),
+      ),
+    h(
+      "div.columns",
+      card(
+        "Methods",
+        h("p", overview.methods),
+        h(
+          "dl.glossary",
+          Object.entries(summary.options).map(([name, value]) => [
+            h("dt", words(name)),
+            h("dd", optionText(value)),
+          ]),
+        ),
+      ),
+      card(
+        "Files",
+        h(
+          "ul.files",
+          files.map(({ name }) =>
+            h(
+              "li",
+              button(name, () => download(job, name, signal), { class: "link" }),
+            ),
+          ),
+        ),
+      ),
+    ),
+  );
   await edges?.start();
 }
 

@@ -78,7 +78,7 @@ def prediction(table: pd.DataFrame, axis_title: str) -> Sheet:
     axes.hlines(ys, table.lower, table.upper, color=BLUE, lw=1.6)
     axes.plot(table["shift"], ys, "o", color=BLUE, ms=4.5)
     for y in ys[table["shift"].isna()]:
-        style = {"va": "center", "style": "italic", "color": MUTED, "backgroundcolor": "white"}
+        style = {"va": "center", "style": "italic", "color": MUTED}
         axes.text(0.02, y, "the model cannot say", transform=axes.get_yaxis_transform(), **style)  # type: ignore[arg-type]
     keys = {"predicted shift, with its interval": {"color": BLUE, "marker": "o", "ms": 4.5}}
     sheet.legend(MARGIN, MARGIN, keys)

@@ -30,18 +30,21 @@ class DataOptions(Options):
     """Centre each variable and divide by its standard deviation within conditions."""
 
 
-class ResamplingOptions(DataOptions):
-    subsamples: int = Field(100, ge=0, le=100_000)
-    """How many random halves of the cells give the edge probabilities; 0 skips them."""
+Prior = Literal["linear", "nonlinear"]
+Noise = Literal["gaussian", "sech"]
+
+
+class RandomOptions(DataOptions):
     seed: int = Field(0, ge=0, lt=2**53)
     """The same seed gives the same result, on any number of workers."""
 
 
-class ModelOptions(DataOptions):
-    prior: Literal["linear", "nonlinear"] = "linear"
-    """Mechanisms are straight lines, or smooth curves (a Gaussian process)."""
-    noise: Literal["gaussian", "sech"] = "gaussian"
-    """The noise's distribution; sech has heavier tails."""
+class ResamplingOptions(RandomOptions):
+    subsamples: int = Field(100, ge=0, le=100_000)
+    """How many random halves of the cells give the edge probabilities; 0 skips them."""
+
+
+class Hyperparameters(DataOptions):
     slope_scale: float = Field(10.0, ge=1e-3, le=1e6)
     """Linear prior: the standard deviation of a slope (λ)."""
     sigma_in: float = Field(10.0, ge=1e-3, le=1e6)
@@ -52,16 +55,36 @@ class ModelOptions(DataOptions):
     """Nonlinear prior: how far a condition's parameters may lie from the curve."""
 
 
-class StructureOptions(ModelOptions, ResamplingOptions):
+class ModelOptions(Hyperparameters):
+    prior: Prior = "linear"
+    """Mechanisms are straight lines, or smooth curves (a Gaussian process)."""
+    noise: Noise = "gaussian"
+    """The noise's distribution; sech has heavier tails."""
+
+
+class GraphOptions(ModelOptions, RandomOptions):
     acyclic: bool = False
     """Forbid feedback loops."""
     max_edges: int | None = Field(None, ge=0, le=1_000_000)
     """The most edges that a graph may have; no limit if empty."""
-    restarts: int = Field(64, ge=1, le=1_000_000)
-    """Searches on the full data."""
-    subsample_restarts: int = Field(4, ge=1, le=10_000)
-    """Searches on each half."""
     require: Graph = Field(default_factory=list)
     """Edges that every graph must have."""
     forbid: Graph = Field(default_factory=list)
     """Edges that no graph may have."""
+
+
+class RestartOptions(GraphOptions):
+    restarts: int = Field(48, ge=1, le=1_000_000)
+    """Searches on the full data."""
+
+
+class StabilityOptions(GraphOptions, ResamplingOptions):
+    subsample_restarts: int = Field(2, ge=1, le=10_000)
+    """Searches on each half."""
+
+
+class ForecastOptions(StabilityOptions):
+    subsamples: int = Field(100, ge=1, le=100_000)
+    """How many random halves of the cells give the graphs that the intervals range over."""
+    level: float = Field(0.9, ge=0.5, le=0.99)
+    """The probability that an interval should cover."""

@@ -12,6 +12,7 @@ from typing import Any, Protocol, cast
 import numpy as np
 
 from equiloop import __version__
+from equiloop.analyses.check import findings
 from equiloop.options import Options
 from equiloop.result import Result
 from equiloop.study import Study
@@ -61,6 +62,7 @@ class Job:
             "seed": settings.get("seed"),
             "data_hash": study.fingerprint,
             "variables": list(study.variables),
+            "data_check": findings(study) if study.conditions else [],
         }
         return cls(kind, shared, units, provenance, study.notes)
 

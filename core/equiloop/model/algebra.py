@@ -30,20 +30,29 @@ def dot(a: np.ndarray, b: np.ndarray) -> float:
 
 
 @lean_kernel
-def cholesky(a: np.ndarray, size: int) -> bool:
+def cholesky(a: np.ndarray, size: int, nonzero: np.ndarray) -> bool:
     """Replace the upper triangle of A by U, with A = UᵀU. False if A is not positive definite.
 
-    Zeros are skipped, so leading blocks that do not touch each other are eliminated cheaply.
+    Only runs of nonzeros are worked on, so leading blocks that do not touch each other cost little.
+    `nonzero` is room for `size` indices.
     """
     for k in range(size):
-        if not a[k, k] > 0:
+        pivot, count, start = a[k], 0, 0
+        if not pivot[k] > 0:
             return False
-        scale = 1 / math.sqrt(a[k, k])
-        for i in range(k, size):
-            a[k, i] *= scale
+        pivot[k] = math.sqrt(pivot[k])
+        scale = 1 / pivot[k]
         for i in range(k + 1, size):
-            if a[k, i] != 0:
-                add_scaled(a[i, i:size], -a[k, i], a[k, i:size])
+            if pivot[i] != 0:
+                pivot[i], nonzero[count], count = pivot[i] * scale, i, count + 1
+        for end in range(1, count + 1):
+            if end == count or nonzero[end] != nonzero[end - 1] + 1:
+                for t in range(end):
+                    row, factor = a[nonzero[t]], pivot[nonzero[t]]
+                    first, last = nonzero[max(t, start)], nonzero[end - 1] + 1
+                    for i in range(np.uint64(first), np.uint64(last)):  # unsigned: vectorizes
+                        row[i] -= factor * pivot[i]
+                start = end
     return True
 
 

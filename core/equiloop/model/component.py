@@ -26,7 +26,7 @@ class Component(NamedTuple):
     cells: np.ndarray  # (S,): less one for each shifted condition, whose μ is integrated out
     moments: np.ndarray  # (S, p + 2, p + 2), of the columns
     slot: np.ndarray  # (S, p + 2): where μ, the slopes and log α are in the parameter vector
-    size: int  # of that vector. The slopes inside the component, which alone couple sites, are last
+    size: int  # of that vector
 
 
 @lean_kernel
@@ -72,12 +72,15 @@ def _add_moments(sample: Sample, part: Component) -> None:
 
 @lean_kernel
 def _assign_slots(part: Component) -> None:
-    count = 0
-    for coupled in (False, True):
+    """The order keeps the Hessian's factor sparse: last come the slopes inside the component, which
+    alone couple variables, and last among them the baseline's, which alone couple conditions."""
+    count, baseline = 0, part.site.shape[1]
+    for turn in range(-1, baseline + 1 if len(part.width) > 1 else 0):
         for s in range(len(part.owner)):
             v = part.owner[s]
-            for a in range(part.width[v]):
-                if coupled == (a < part.width[v] - 1 and part.inside[part.columns[v, a]] >= 0):
+            for a in range(part.width[v] if turn < 0 or part.mechanism[s] == turn else 0):
+                coupled = a < part.width[v] - 1 and part.inside[part.columns[v, a]] >= 0
+                if coupled == (turn >= 0):
                     part.slot[s, a], count = count, count + 1
 
 

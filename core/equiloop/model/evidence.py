@@ -3,20 +3,30 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from equiloop.errors import InputError
 from equiloop.model.algebra import paths
-from equiloop.model.component import Component, component
-from equiloop.model.fit import Fit, least_squares, optimize
-from equiloop.model.sample import Model, Sample
+from equiloop.model.component import Component
+from equiloop.model.fit import Fit, fit_component
+from equiloop.model.sample import SPARE_CELLS, Model, Sample
+from equiloop.names import listed
 from equiloop.options import Edge
 from equiloop.study import Study
 
 STARTS = 12
 """A loop's parameters have several optima. The best from this many fixed starts counts."""
-TOLERANCE, STEPS = 1e-9, 1000
+RIVAL = 2.0
+"""An optimum within this much log probability of the best is about as good."""
+
+
+class Fitted(NamedTuple):
+    part: Component
+    fit: Fit
+    loop_gain: float
+    disagreement: np.ndarray  # in each parameter, among optima that are about as good
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,11 +34,28 @@ class Evidence:
     """`score` is −log evidence: inf if the data cannot carry the graph, NaN if not converged."""
 
     graph: np.ndarray
-    fits: list[tuple[Component, Fit]]
+    fits: list[Fitted]
 
     @property
     def score(self) -> float:
-        return sum(fit.score for _, fit in self.fits)
+        return sum(fitted.fit.score for fitted in self.fits)
+
+    @property
+    def unstable(self) -> list[Fitted]:
+        return [fitted for fitted in self.fits if fitted.loop_gain >= 1]
+
+    def failure(self, study: Study) -> str | None:
+        """Why there is no score."""
+        for part, fit, *_ in self.fits:
+            names = listed(study.variables[j] for j in np.flatnonzero(part.inside >= 0))
+            if math.isnan(fit.score):
+                return f"the fit of {names} did not converge"
+            if math.isinf(fit.score):
+                return (
+                    f"a mechanism of {names} has no noise left, or too few cells for its parents "
+                    f"({SPARE_CELLS} more than their number are needed)"
+                )
+        return None
 
 
 def adjacency(study: Study, edges: Iterable[Edge]) -> np.ndarray:
@@ -54,26 +81,22 @@ def components(graph: np.ndarray) -> list[np.ndarray]:
     return [np.flatnonzero(together[first]) for first in np.unique(together.argmax(1))]
 
 
-def _best_fit(sample: Sample, model: Model, part: Component, starts: int) -> Fit:
-    theta, allowed = least_squares(part)
-    if not allowed:
-        return Fit(math.inf, math.inf, math.inf, 0, theta, np.empty((0, 0)))
-    rng = np.random.default_rng(0)
-    best = optimize(sample, model, part, theta.copy(), TOLERANCE, STEPS)
-    for _ in range(starts - 1 if len(part.width) > 1 else 0):
-        start = theta.copy()
-        factors = rng.normal(0.5, 1, part.columns.shape)  # one an edge, alike at all its sites
-        for slot, v in zip(part.slot, part.owner, strict=True):
-            last = part.width[v] - 1
-            inner = np.flatnonzero(part.inside[part.columns[v, :last]] >= 0)
-            start[slot[inner]] *= factors[v, inner]
-        fit = optimize(sample, model, part, start, TOLERANCE, STEPS)
-        if math.isnan(best.score) or fit.peak < best.peak - 1e-3:
-            best = fit
-    return best
+def _best_fit(
+    sample: Sample, model: Model, graph: np.ndarray, variables: np.ndarray, starts: int
+) -> Fitted:
+    stretch, inner = np.ones(graph.shape), np.ix_(variables, variables)
+    fits = [fit_component(sample, model, graph, variables, stretch)]
+    if len(variables) > 1:
+        rng = np.random.default_rng(0)
+        for _ in range(starts - 1):
+            stretch[inner] = rng.normal(0.5, 1, (len(variables),) * 2)
+            fits.append(fit_component(sample, model, graph, variables, stretch))
+    peaks = np.nan_to_num([fit.peak for _, fit, _ in fits], nan=math.inf, posinf=math.inf)
+    best = fits[np.argmax(peaks <= peaks.min() + 1e-3)]
+    rivals = [fit.theta for _, fit, _ in fits if fit.peak < peaks.min() + RIVAL]
+    return Fitted(*best, np.ptp(rivals or [best[1].theta], axis=0))
 
 
-def evidence(sample: Sample, model: Model, graph: np.ndarray, starts: int = STARTS) -> Evidence:
+def fit_graph(sample: Sample, model: Model, graph: np.ndarray, starts: int = STARTS) -> Evidence:
     """Least squares is the first of the starts."""
-    parts = [component(sample, model, graph, variables) for variables in components(graph)]
-    return Evidence(graph, [(part, _best_fit(sample, model, part, starts)) for part in parts])
+    return Evidence(graph, [_best_fit(sample, model, graph, v, starts) for v in components(graph)])

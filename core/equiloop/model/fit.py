@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from equiloop.kernels import inner_kernel, lean_kernel
+from equiloop.kernels import inner_kernel, kernel, lean_kernel
 from equiloop.model.algebra import (
     add_scaled,
     assign,
@@ -15,7 +15,7 @@ from equiloop.model.algebra import (
     solve_lower,
     solve_upper,
 )
-from equiloop.model.component import Component
+from equiloop.model.component import Component, component
 from equiloop.model.likelihood import (
     add_feedback,
     add_noise,
@@ -25,6 +25,7 @@ from equiloop.model.likelihood import (
 )
 from equiloop.model.prior import LOG_2PI, add_prior, prior_of
 from equiloop.model.sample import EXACT_FIT, SPARE_CELLS, Model, Sample
+from equiloop.reference import by_reference
 
 
 class Fit(NamedTuple):
@@ -40,13 +41,13 @@ class Fit(NamedTuple):
 def least_squares(part: Component) -> tuple[np.ndarray, bool]:
     """Each site's regression slopes, and whether every site has enough cells and some noise."""
     theta, widest = np.zeros(part.size), part.slot.shape[1]
-    factor, solution = np.zeros((widest, widest)), np.zeros(widest)
+    factor, solution, room = np.zeros((widest, widest)), np.zeros(widest), np.full(widest, 0)
     for s in range(len(part.owner)):
         last = part.width[part.owner[s]] - 1
         assign(factor, part.moments[s])
         for a in range(last):  # a parent may be constant here
             factor[a, a] = factor[a, a] * (1 + 1e-13) + 1e-100
-        if part.cells[s] < last - 1 + SPARE_CELLS or not cholesky(factor, last + 1):
+        if part.cells[s] < last - 1 + SPARE_CELLS or not cholesky(factor, last + 1, room):
             return theta, False
         if factor[last, last] ** 2 <= EXACT_FIT * part.moments[s, last, last]:
             return theta, False
@@ -71,54 +72,60 @@ def _complete(model: Model, part: Component, theta: np.ndarray) -> None:
 
 
 @lean_kernel
-def _factorize(hessian: np.ndarray, damping: float, factor: np.ndarray) -> bool:
-    assign(factor, hessian)
+def _factorize(hessian: np.ndarray, damping: float, factor: np.ndarray, room: np.ndarray) -> bool:
     for a in range(len(factor)):
+        assign(factor[a, a:], hessian[a, a:])
         factor[a, a] += damping * abs(factor[a, a])
-    return cholesky(factor, len(factor))
+    return cholesky(factor, len(factor), room)
 
 
 @inner_kernel
 def optimize(
     sample: Sample, model: Model, part: Component, theta: np.ndarray, tolerance: float, limit: int
 ) -> Fit:
-    """From the slopes in `theta`, until the Newton decrement is below `tolerance`."""
+    """From the slopes in `theta`, with Levenberg and Marquardt's damping, until the undamped Newton
+    decrement is below `tolerance`."""
     n, prior, edges = part.size, prior_of(sample, model, part), inner_edges(part)
     cells = regimes(sample, part) if edges.shape[1] else np.zeros(0)
-    gradient, step = np.zeros(n), np.zeros(n)
+    gradient, step, room = np.zeros(n), np.zeros(n), np.full(n, 0)
     hessian, factor = np.empty((n, n)), np.empty((n, n))
     _complete(model, part, theta)
-    trial, value, decrement, length, damping = theta.copy(), math.inf, 0.0, 1.0, 1e-2
+    trial, value, misfit, promised = theta.copy(), math.inf, math.inf, 0.0
+    damping, least = 0.0, 1e-3  # what to try if no damping fails
     for steps in range(1, limit + 1):
-        gradient.fill(0.0)
-        hessian.fill(0.0)
-        misfit = add_noise(sample, model, part, trial, gradient, hessian)
+        step.fill(0.0)  # the trial's derivatives borrow `step` and `factor`
+        for a in range(n):
+            factor[a, a:].fill(0.0)
+        likelihood = add_noise(sample, model, part, trial, step, factor)
         if len(cells):
-            misfit += add_feedback(part, edges, cells, trial, gradient, hessian)
-        reached = misfit + add_prior(prior, trial, gradient, hessian)
-        rounding = 1e-12 * abs(value)
-        if reached <= value - 1e-4 * length * decrement + rounding:
-            assign(theta, trial)
-            value, length = reached, min(1.0, 4 * length)
-            convex = _factorize(hessian, 0.0, factor)
-            if not convex:
-                damping = max(damping / 4, 1e-9)
-                while not _factorize(hessian, damping, factor):
-                    damping *= 4
-                    if damping > 1e12:
-                        return Fit(math.nan, math.nan, math.nan, steps, theta, factor)
-            assign(step, gradient)
-            solve_lower(factor, step, n)
-            decrement = dot(step, step)
-            if convex and decrement < tolerance:
-                occam = half_log_determinant(factor, n) - n * LOG_2PI / 2
-                return Fit(value + occam, value, misfit, steps, theta, factor)
-            solve_upper(factor, step, n)
-        else:
-            length /= 3
-        assign(trial, theta)
-        add_scaled(trial, -length, step)
-    return Fit(math.nan, math.nan, math.nan, limit, theta, factor)
+            likelihood += add_feedback(part, edges, cells, trial, step, factor)
+        reached = likelihood + add_prior(prior, trial, step, factor)
+        gained = value - reached + 1e-12 * abs(reached)
+        if gained > 0:
+            theta, trial, value, misfit = trial, theta, reached, likelihood
+            gradient, step, hessian, factor = step, gradient, factor, hessian
+        if not gained > 0.2 * promised:
+            damping = 4 * damping if damping else least
+        elif damping and gained > 0.6 * promised:
+            least, damping = max(damping / 5, 1e-10), damping / 5
+            if promised < 1e-2 or gained > 0.95 * promised:
+                damping = 0.0
+        while value < math.inf and damping < 1e12 and not _factorize(hessian, damping, factor, room):
+            damping = 4 * damping if damping else least
+        if not (value < math.inf and damping < 1e12):
+            break
+        assign(step, gradient)
+        solve_lower(factor, step, n)
+        decrement = dot(step, step)
+        if damping == 0 and decrement < tolerance:
+            occam = half_log_determinant(factor, n) - n * LOG_2PI / 2
+            return Fit(value + occam, value, misfit, steps, theta, factor)
+        solve_upper(factor, step, n)
+        promised = decrement / 2
+        for a in range(n):
+            trial[a] = theta[a] - step[a]
+            promised += damping * abs(hessian[a, a]) * step[a] ** 2 / 2
+    return Fit(math.nan, math.nan, math.nan, steps, theta, factor)
 
 
 @inner_kernel
@@ -143,3 +150,25 @@ def loop_gain(part: Component, theta: np.ndarray) -> float:
         add_scaled(now, 1 / size, then)
         growth += math.log(size) if turn >= rounds else 0.0
     return math.exp(growth / rounds) if m > 1 else 0.0
+
+
+@kernel
+def fit_component(
+    whole: Sample, model: Model, graph: np.ndarray, variables: np.ndarray, stretch: np.ndarray
+) -> tuple[Component, Fit, float]:
+    """From least squares, with each slope inside the component times `stretch[cause, effect]`.
+
+    Also returns the loop gain.
+    """
+    sample = by_reference(whole)
+    part = component(sample, model, graph, variables)
+    theta, allowed = least_squares(part)
+    if not allowed:
+        return part, Fit(math.inf, math.inf, math.inf, 0, theta, np.empty((0, 0))), 0.0
+    for s in range(len(part.owner)):
+        v = part.owner[s]
+        for a in range(1, part.width[v] - 1):
+            if part.inside[part.columns[v, a]] >= 0:
+                theta[part.slot[s, a]] *= stretch[part.columns[v, a], variables[v]]
+    fit = optimize(sample, model, part, theta, 1e-9, 2000)
+    return part, fit, loop_gain(part, fit.theta)

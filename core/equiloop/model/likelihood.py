@@ -222,10 +222,10 @@ def _add_coupling(
     for e in range(len(cause)):
         if slot[e] < 0:
             continue
-        row, back, into = total[effect[e]], total[:, cause[e]], hessian[slot[e]]
+        row, back = total[effect[e]], total[:, cause[e]]
         gradient[slot[e]] += cells * row[cause[e]]
         for f in range(np.uint64(e), np.uint64(len(cause))):  # unsigned: no test for wrap-around
             if slot[f] >= 0:
-                into[np.uint64(slot[f])] += (
+                hessian[np.uint64(min(slot[e], slot[f])), np.uint64(max(slot[e], slot[f]))] += (
                     cells * row[np.uint64(cause[f])] * back[np.uint64(effect[f])]
                 )

@@ -55,7 +55,7 @@ def _add_process(
         for b in range(a, size):
             factor[a, b] = factor[a, b] * (model.sigma_in**-2.0 if noise else 1.0)
         factor[a, a] += model.jitter**2
-    if not cholesky(factor, size):
+    if not cholesky(factor, size, np.full(size, 0)):
         return entry, math.inf
     whitened = np.zeros((size, size))  # row a: U⁻ᵀ times the readings that parameter a enters
     for a in range(size):

@@ -88,7 +88,7 @@ class Source(NamedTuple):
         if small.any():
             role[_unfit_baselines(moments, squares, role)] = CUT
         roles = (np.ascontiguousarray(r.T, dtype=np.int8) for r in (role, new * self.activity))
-        return Sample(moments, squares, next(roles), next(roles), self.centre, cells, first)
+        return Sample(moments, squares, next(roles), next(roles), self.centre.copy(), cells, first)
 
 
 @kernel

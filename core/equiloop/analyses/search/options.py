@@ -1,7 +1,7 @@
-from equiloop.options import StructureOptions
+from equiloop.options import RestartOptions, StabilityOptions
 
 
-class SearchOptions(StructureOptions):
+class SearchOptions(RestartOptions, StabilityOptions):
     """Find the best graph and the probability of each edge."""
 
 

@@ -1,0 +1,1 @@
+"""Evidence against the edge limit (Mooij and Heskes, Figure 6)."""

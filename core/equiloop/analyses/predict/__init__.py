@@ -1,0 +1,1 @@
+"""The shifts under an intervention that was not run."""

@@ -1,0 +1,1 @@
+"""Predictions of held-out conditions, beside what was observed."""

@@ -1,0 +1,125 @@
+"""One unit a held-out condition and half. All figures are in standard deviations within conditions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from equiloop.analyses.validate.options import ValidateOptions
+from equiloop.errors import InputError
+from equiloop.model.sample import Sample
+from equiloop.names import counted, listed
+from equiloop.options import DataOptions
+from equiloop.prepare import rescaled
+from equiloop.result import Result
+from equiloop.seam import Piece
+from equiloop.structure.forecast import Rest, draw_systems, respond, summarize
+from equiloop.structure.problem import Problem, convergence_notes, without
+from equiloop.study import Condition, Study
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    problem: Problem
+    options: ValidateOptions
+    held_out: list[int]
+
+
+def _has_strength(condition: Condition) -> bool:
+    """Whether its targets' own means say all that was done."""
+    return {i.type for i in condition.interventions} <= {"perfect", "abundance"}
+
+
+def split(study: Study, options: ValidateOptions) -> tuple[Folds, list[tuple[int, int]]]:
+    held_out = [k for k, c in enumerate(study.conditions) if c.interventions and _has_strength(c)]
+    if not held_out or len(study.conditions) < 2:
+        raise InputError(
+            "No condition can be held out. That takes one whose interventions are all of type "
+            "perfect or abundance, so that its targets' means give their strength, and another "
+            "condition to learn from."
+        )
+    folds = Folds(Problem.of(study, options), options, held_out)
+    return folds, list(product(held_out, range(options.subsamples)))
+
+
+@lru_cache(maxsize=1)  # a fold's units follow each other
+def _training(problem: Problem, held_out: int) -> tuple[Sample, Rest]:
+    rows = [np.arange(len(condition.cells)) for condition in problem.study.conditions]
+    return problem.source.sample(without(rows, held_out)), Rest(problem.study, held_out)
+
+
+def run(folds: Folds, unit: tuple[int, int]) -> Piece:
+    (held_out, half), problem = unit, folds.problem
+    rng, (sample, rest) = problem.random(2, held_out, half), _training(problem, held_out)
+    found = problem.search_half(folds.options.subsample_restarts, half, held_out)
+    systems = draw_systems(problem, found, sample, rng)
+    targets = problem.study.targets("perfect", "abundance")[held_out]
+    systems[:, :, targets] = 0
+    observed = np.tile(rest.means[held_out] - rest.mean, (len(systems), 1))
+    shifts = respond(systems, np.where(targets, observed, 0), targets)
+
+    # The observed means err, apart from what the targets' own errors pass on, which is predicted.
+    cells = len(problem.study.conditions[held_out].cells)
+    errors = rest.sampling_errors(rng, cells) - rest.sampling_errors(rng)
+    errors -= respond(systems, np.where(targets, errors, 0), targets)
+    return {"shifts": np.array([shifts, shifts + errors], np.float32), "failures": found.failures}
+
+
+def combine(folds: Folds, pieces: Sequence[Piece]) -> Result:
+    study, each = folds.problem.study, folds.options.subsamples
+    unit = rescaled(study, DataOptions()).scale
+    table = pd.concat(
+        [_fold(folds, c, pieces[k * each : (k + 1) * each], unit) for k, c in enumerate(folds.held_out)],
+        ignore_index=True,
+    )
+    known = table.dropna(subset=["observed", "predicted"])
+    guesses = {"model": known.predicted, "no_change": 0, "mean_of_others": known.others_mean}
+    errors = {name: _mean((known.observed - guess) ** 2) for name, guess in guesses.items()}
+    failures = sum(int(piece["failures"]) for piece in pieces)
+    notes = convergence_notes(failures)
+    if skipped := [c.name for c in study.conditions if not _has_strength(c)]:
+        notes.append(
+            f"Not held out: {listed(skipped)}. The strength of an activity or mechanism "
+            "intervention cannot be read from its target's mean."
+        )
+    if len(known) < len(table):
+        notes.append(
+            f"The model cannot say in {counted(len(table) - len(known), 'case')} of {len(table):,}; "
+            "they are left out of all three errors."
+        )
+    if all(condition.interventions for condition in study.conditions):
+        notes.append("With no control, shifts are from the mean of the other conditions.")
+    summary = {
+        "errors": errors,
+        "coverage": _mean(known.observed.between(known.lower, known.upper)),
+        "skipped": skipped,
+        "unconverged_fits": failures,
+        "notes": notes,
+    }
+    return Result(summary, {"validation": table})
+
+
+def _fold(folds: Folds, held_out: int, pieces: Sequence[Piece], unit: np.ndarray) -> pd.DataFrame:
+    study, level = folds.problem.study, folds.options.level
+    rest, targeted = Rest(study, held_out), study.targets("perfect", "abundance", "mechanism")
+    shifts, observable = np.concatenate([piece["shifts"] for piece in pieces], 1).astype(float)
+    treated = [bool(c.interventions) and k != held_out for k, c in enumerate(study.conditions)]
+    others = np.array(treated)[:, None] & ~targeted
+    _, lower, upper = summarize(observable, level)
+    columns = {
+        "observed": rest.means[held_out] - rest.mean,
+        "predicted": summarize(shifts, level)[0],
+        "lower": lower,
+        "upper": upper,
+        "others_mean": (others * (rest.means - rest.mean)).sum(0) / np.maximum(others.sum(0), 1),
+    }
+    names = {"condition": study.conditions[held_out].name, "variable": study.variables}
+    table = pd.DataFrame(names | {name: values / unit for name, values in columns.items()})
+    return table[~targeted[held_out]]
+
+
+def _mean(values: pd.Series) -> float | None:
+    return float(values.mean()) if len(values) else None

@@ -1,0 +1,97 @@
+"""A fitted graph's parameters, and what Laplace's approximation says of their uncertainty."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from equiloop.model.evidence import Evidence, Fitted
+from equiloop.model.sample import BASELINE, CUT, Model, Sample
+from equiloop.prepare import Prepared
+
+LOOSE = 0.25
+"""A slope is not pinned down if its standard deviation, on standardized variables, is above this,
+or if another optimum that is about as good differs from it by as much."""
+COLUMNS = ["effect", "cause", "mechanism", "condition", "slope", "sd", "slope_in_data_units"]
+
+
+def _spread(fitted: Fitted) -> np.ndarray:
+    """U⁻¹, whose product with its transpose is the posterior covariance."""
+    return np.linalg.inv(np.triu(fitted.fit.factor))
+
+
+def _slopes(fitted: Fitted) -> Iterator[tuple[int, int, int, int]]:
+    """Cause, effect, site and slot of each slope."""
+    part = fitted.part
+    for site, v in enumerate(part.owner):
+        _, *parents, effect = part.columns[v, : part.width[v]]
+        for cause, slot in zip(parents, part.slot[site, 1:], strict=False):
+            yield cause, effect, site, slot
+
+
+def parameter_table(
+    evidence: Evidence, prepared: Prepared, sample: Sample, model: Model
+) -> pd.DataFrame:
+    """One row a slope. `condition` is empty where all undisturbed conditions share it."""
+    names, conditions = prepared.study.variables, prepared.study.conditions
+    deviation = np.sqrt(sample.squares[-1] / sample.squares[-1, -1])
+    rows = []
+    for fitted in evidence.fits:
+        part, sd = fitted.part, np.linalg.norm(_spread(fitted), axis=1)
+        for i, j, site, slot in _slopes(fitted):
+            at = np.flatnonzero(part.site[part.owner[site]] == site)
+            new = part.mechanism[site] < len(conditions)
+            where = conditions[at[0]].name if len(at) == 1 and (new or model.nonlinear) else None
+            slope, doubt = fitted.fit.theta[slot], max(sd[slot], fitted.disagreement[slot])
+            row = names[j], names[i], "new" if new else "baseline", where, slope, sd[slot]
+            in_units = slope * prepared.scale[j] / prepared.scale[i]
+            rows.append((*row, in_units, bool(doubt * deviation[i] / deviation[j] <= LOOSE)))
+    return pd.DataFrame(rows, columns=[*COLUMNS, "pinned_down"])
+
+
+def baseline_slopes(evidence: Evidence, normals: list[np.ndarray] | None = None) -> np.ndarray:
+    """The undisturbed system's B. NaN for a variable that was never seen undisturbed.
+
+    Under the nonlinear prior, it is the mean over the undisturbed cells. With standard `normals`
+    (for each component, parameters by draws), the last axis has draws from the posterior.
+    """
+    draws = normals[0].shape[1] if normals else 1
+    slopes = np.zeros((*evidence.graph.shape, draws))
+    for k, fitted in enumerate(evidence.fits):
+        part = fitted.part
+        theta = fitted.fit.theta[:, None] + (_spread(fitted) @ normals[k] if normals else 0)
+        cells = part.cells * (part.mechanism == part.site.shape[1])
+        share = cells / np.maximum(np.bincount(part.owner, cells)[part.owner], 1)
+        for i, j, site, slot in _slopes(fitted):
+            slopes[i, j] += share[site] * theta[slot]
+        unseen = np.flatnonzero(part.inside >= 0)[(part.role != BASELINE).all(1)]
+        slopes[:, unseen] = np.where(evidence.graph[:, unseen, None], np.nan, 0)
+    return slopes
+
+
+def draw_baselines(evidence: Evidence, draws: int, rng: np.random.Generator) -> np.ndarray:
+    """Draws by causes by effects."""
+    normals = [rng.standard_normal((fitted.part.size, draws)) for fitted in evidence.fits]
+    return np.moveaxis(baseline_slopes(evidence, normals), -1, 0)
+
+
+def residual_correlations(evidence: Evidence, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
+    """Between the variables' noises, within conditions; and the cells behind each."""
+    d, conditions = sample.role.shape
+    products, cells = np.zeros((d, d)), np.zeros((d, d))
+    filters: list[list[tuple[int, np.ndarray, np.ndarray]]] = [[] for _ in range(conditions)]
+    for part, fit, *_ in evidence.fits:
+        for site, v in enumerate(part.owner):
+            columns, theta = part.columns[v, 1 : part.width[v]], fit.theta[part.slot[site]]
+            weights = np.append(-theta[1 : len(columns)], 1) / np.exp(theta[len(columns)])
+            for c in np.flatnonzero((part.site[v] == site) & (part.role[v] != CUT)):
+                filters[c].append((columns[-1], columns, weights))
+    for moments, listed in zip(sample.moments, filters, strict=False):
+        to_noise, count, sums = np.zeros((d, d)), moments[-1, -1], moments[-1, :-1]
+        for j, columns, weights in listed:
+            to_noise[j, columns] = weights
+        products += to_noise @ (moments[:-1, :-1] - np.outer(sums, sums) / count) @ to_noise.T
+        cells += (count - 1) * np.outer(present := to_noise.any(1), present)
+    deviation = np.sqrt(np.diag(products) / np.maximum(np.diag(cells), 1))
+    scale = cells * np.outer(deviation, deviation)
+    return np.divide(products, scale, out=np.zeros((d, d)), where=scale > 0), cells

@@ -1,0 +1,86 @@
+"""Weighted graphs: what one search, or several, believe."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from equiloop.model.algebra import paths
+from equiloop.structure.pool import weights
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    """Graphs, heaviest first, as one list of edges. The weights sum to 1."""
+
+    links: np.ndarray  # (3, edges): the graph, the cause and the effect
+    slopes: np.ndarray  # (edges,): the baseline's, under the linear Gaussian model
+    weights: np.ndarray
+    verdicts: np.ndarray
+    variables: np.ndarray  # how many there are
+    failures: np.ndarray  # fits that did not converge
+
+    @classmethod
+    def of(
+        cls, graphs: np.ndarray, slopes: np.ndarray, verdicts: np.ndarray, failures: int
+    ) -> "Ensemble":
+        """Weigh distinct graphs of one sample by their evidence."""
+        weight = weights(verdicts)
+        kept = np.argsort(-weight, kind="stable")[: np.count_nonzero(weight)]
+        graph, cause, effect = links = np.array(np.nonzero(graphs[kept]), np.int32)
+        counts = np.array(graphs.shape[1]), np.array(failures)
+        return cls(links, slopes[kept[graph], cause, effect], weight[kept], verdicts[kept], *counts)
+
+    @classmethod
+    def unpack(cls, piece: dict[str, np.ndarray]) -> "Ensemble":
+        return cls(*(np.array(piece[field.name]) for field in fields(cls)))
+
+    def pack(self) -> dict[str, np.ndarray]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @classmethod
+    def mean(cls, ensembles: Sequence["Ensemble"]) -> "Ensemble":
+        """Each counts alike. The graphs stay in the ensembles' order."""
+        before = np.cumsum([0, *(len(e.weights) for e in ensembles)])
+        return cls(
+            np.hstack([e.links + [[n], [0], [0]] for e, n in zip(ensembles, before, strict=False)]),
+            np.concatenate([e.slopes for e in ensembles]),
+            np.concatenate([e.weights for e in ensembles]) / len(ensembles),
+            np.vstack([e.verdicts for e in ensembles]),
+            ensembles[0].variables,
+            np.sum([e.failures for e in ensembles]),
+        )
+
+    @classmethod
+    def union(cls, ensembles: Sequence["Ensemble"]) -> "Ensemble":
+        """Of searches of the same sample: the distinct graphs, weighed anew."""
+        joined = cls.mean(ensembles)
+        slopes = np.zeros((len(joined.weights), *joined.shape), np.float32)
+        slopes[tuple(joined.links)] = joined.slopes
+        graphs = np.array(list(joined.graphs()))
+        worst_first = np.argsort(-joined.verdicts[:, 0], kind="stable")
+        kept = list({graphs[k].tobytes(): k for k in worst_first}.values())
+        return cls.of(graphs[kept], slopes[kept], joined.verdicts[kept], int(joined.failures))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return int(self.variables), int(self.variables)
+
+    def graphs(self) -> Iterator[np.ndarray]:
+        starts = np.searchsorted(self.links[0], np.arange(1, len(self.weights)))
+        for _, cause, effect in np.split(self.links, starts, axis=1):
+            graph = np.zeros(self.shape, bool)
+            graph[cause, effect] = True
+            yield graph
+
+    def expected(self, values: np.ndarray | float = 1.0) -> np.ndarray:
+        """The mean of a value on each edge, absent edges being 0: by default, the probabilities."""
+        graph, cause, effect = self.links
+        cell = np.ravel_multi_index((cause, effect), self.shape)
+        sums = np.bincount(cell, self.weights[graph] * values, int(self.variables) ** 2)
+        return sums.reshape(self.shape).astype(float)
+
+    def path_probabilities(self) -> np.ndarray:
+        """That row affects column by any path; on the diagonal, that a variable is on a loop."""
+        weighted = (w * paths(g) for w, g in zip(self.weights, self.graphs(), strict=True))
+        return np.minimum(sum(weighted, np.zeros(self.shape)), 1)

@@ -1,0 +1,124 @@
+"""A study with the options of a search: what the kinds of job that search have in common."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from equiloop.errors import InputError
+from equiloop.model.algebra import paths
+from equiloop.model.evidence import Evidence, adjacency, fit_graph
+from equiloop.model.sample import Sample, Source
+from equiloop.names import counted, listed
+from equiloop.options import GraphOptions
+from equiloop.prepare import Prepared, prepare, random_half
+from equiloop.structure.ensemble import Ensemble
+from equiloop.structure.explore import Constraints, find_graphs
+from equiloop.structure.ledger import INSTABILITY, SCORE
+from equiloop.study import Study
+
+BATCH = 2
+"""Restarts on the full data in one unit."""
+FINALISTS = 4
+
+
+class NoGraph(RuntimeError):
+    """Not even the required edges alone could be fitted."""
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    prepared: Prepared
+    source: Source
+    constraints: Constraints
+    seed: int
+
+    @classmethod
+    def of(cls, study: Study, options: GraphOptions) -> "Problem":
+        prepared = prepare(study, options)
+        source = Source.of(prepared.study, options)
+        problem = cls(prepared, source, _constraints(study, options), options.seed)
+        if options.require:
+            problem.check_required(random_half(prepared.study, problem.random(1, 0)))
+        return problem
+
+    def check_required(self, rows: list[np.ndarray]) -> None:
+        required = self.constraints.required
+        fitted = fit_graph(self.source.sample(rows), self.source.model, required, starts=3)
+        if reason := fitted.failure(self.study):
+            raise InputError(f"On half of the cells, {reason}. Require fewer edges.")
+
+    @property
+    def study(self) -> Study:
+        return self.prepared.study
+
+    @cached_property
+    def whole(self) -> Sample:
+        return self.source.sample()
+
+    def random(self, *unit: int) -> np.random.Generator:
+        return np.random.default_rng([self.seed, *unit])
+
+    def limited(self, edges: int) -> Constraints:
+        return replace(self.constraints, limit=edges)
+
+    def search_whole(self, restarts: int, batch: int, limit: int | None = None) -> Ensemble:
+        constraints = self.constraints if limit is None else self.limited(limit)
+        rng = self.random(0, batch)
+        return find_graphs(self.whole, self.source.model, constraints, restarts, rng)
+
+    def search_half(self, restarts: int, half: int, held_out: int | None = None) -> Ensemble:
+        rng = self.random(1, half)
+        sample = self.source.sample(without(random_half(self.study, rng), held_out))
+        return find_graphs(sample, self.source.model, self.constraints, restarts, rng)
+
+    def best_graph(self, ensembles: Sequence[Ensemble]) -> Evidence:
+        """The searches' leaders, scored from the fixed starts, and of those the best."""
+        joined = Ensemble.mean(ensembles)
+        graphs, seen = list(joined.graphs()), set()
+        scored: list[tuple[float, Evidence]] = []
+        for k in np.argsort(joined.verdicts[:, SCORE], kind="stable"):
+            if graphs[k].tobytes() not in seen and len(scored) < FINALISTS:
+                seen.add(graphs[k].tobytes())
+                found = fit_graph(self.whole, self.source.model, graphs[k])
+                if math.isfinite(found.score):
+                    scored.append((found.score + INSTABILITY * len(found.unstable), found))
+                if scored and min(score for score, _ in scored) < joined.verdicts[k, SCORE] + 0.05:
+                    break
+        if not scored:
+            raise NoGraph("No graph's fit converged. Set an edge limit, or forbid loops.")
+        return min(scored, key=lambda pair: pair[0])[1]
+
+
+def without(rows: list[np.ndarray], condition: int | None) -> list[np.ndarray]:
+    return [kept[:0] if c == condition else kept for c, kept in enumerate(rows)]
+
+
+def batches(restarts: int) -> list[int]:
+    return [min(BATCH, restarts - done) for done in range(0, restarts, BATCH)]
+
+
+def _constraints(study: Study, options: GraphOptions) -> Constraints:
+    required, forbidden = adjacency(study, options.require), adjacency(study, options.forbid)
+    names, limit = study.variables, options.max_edges
+    if both := [f"{names[i]} → {names[j]}" for i, j in np.argwhere(required & forbidden)]:
+        raise InputError(f"Both required and forbidden: {listed(both)}. Choose one.")
+    if limit is not None and required.sum() > limit:
+        raise InputError(
+            f"{counted(required.sum(), 'edge')} required, but at most {limit} allowed. "
+            "Raise --max-edges, or require fewer."
+        )
+    if options.acyclic and options.require and (looped := np.diag(paths(required))).any():
+        raise InputError(
+            f"The required edges form a loop through {listed(np.compress(looped, names).tolist())}. "
+            "Drop --acyclic, or one of them."
+        )
+    limit = required.size if limit is None else limit
+    return Constraints(options.acyclic, limit, required, forbidden)
+
+
+def convergence_notes(failures: int) -> list[str]:
+    sentence = f"{counted(failures, 'fit')} did not converge; the search went on without them."
+    return [sentence] if failures else []

@@ -199,6 +199,46 @@ def test_a_graph_comes_from_a_file_and_a_refusal_keeps_the_form(page, server, da
     assert server.finish(opened(page))["options"] == job["options"]
 
 
+def test_named_graphs_and_lists_of_choices(page, server, dataset):
+    page.goto(f"{server.url}/#/jobs/new?dataset={dataset}&kind=compare")
+    page.get_by_label("Name", exact=True).fill("mine")
+    press(page, "Add an edge")
+    page.get_by_label("Cause").fill("a")
+    page.get_by_label("Effect").fill("b")
+    press(page, "Add")
+    page.keyboard.type("mine")
+    page.get_by_label("sech").check()
+    press(page, "Start job")
+    expect(page.get_by_role("alert")).to_contain_text("used twice")
+    page.get_by_label("Name", exact=True).last.fill("empty")
+    press(page, "Start job")
+    options = server.finish(opened(page))["options"]
+    assert options["graphs"] == {"mine": [["a", "b"]], "empty": []}
+    assert options["noises"] == ["gaussian", "sech"]
+
+
+def test_a_list_of_interventions_and_a_change_of_kind(page, server, dataset):
+    page.goto(f"{server.url}/#/jobs/new?dataset={dataset}&kind=search")
+    page.get_by_label("Subsamples", exact=True).fill("2")
+    page.get_by_role("radio", name="Predict the shift").check()
+    page.get_by_label("Target", exact=True).fill("b")
+    page.get_by_label("Type", exact=True).select_option("activity")
+    page.get_by_label("Strength").fill("0.25")
+    press(page, "Start job")
+    options = server.finish(opened(page))["options"]
+    assert options["interventions"] == [{"target": "b", "type": "activity", "strength": 0.25}]
+    assert options["subsamples"] == 2
+
+
+def test_a_plan_needs_no_dataset(page, server):
+    page.goto(f"{server.url}/#/jobs/new?kind=design")
+    page.get_by_role("combobox", name="Dataset").select_option("")
+    page.get_by_role("textbox", name="Names").fill("x\ny\nz\n")
+    press(page, "Start job")
+    assert server.finish(opened(page))["options"]["names"] == ["x", "y", "z"]
+    expect(page.get_by_role("img", name="The experiments to run")).to_be_visible()
+
+
 def test_the_matrix_fills_in_and_the_job_can_be_cancelled(page, server, dataset):
     job = server.submit(dataset, "toy", subsamples=20_000, seconds=0.1)
     server.wait(job, lambda info: info["units_done"])
@@ -250,7 +290,7 @@ def test_a_result_can_be_explored_by_keyboard(page, server, dataset, finished):
     assert all("a" in edge for edge in column(page, "Edges", 1))
 
 
-def test_the_slider_and_clicks_on_the_network_and_matrix(page, server):
+def test_the_slider_and_a_click_on_the_matrix(page, server):
     system = System.from_edges({("a", "b"): 0.8})
     files = study_files(simulate(system, {"control": []}, cells=300))
     visit(page, server, server.submit(server.upload(files), "search", subsamples=4))
@@ -262,6 +302,18 @@ def test_the_slider_and_clicks_on_the_network_and_matrix(page, server):
     expect(page.locator(".network")).to_contain_text("2 edges, 0 on loops")  # one way or the other
 
     page.locator(".matrix .nsewdrag").click(position={"x": 10, "y": 70}, force=True)
+    expect(page.get_by_role("heading", name="The cells behind b → a")).to_be_visible()
+
+
+def test_a_click_on_the_network_shows_the_cells(page, server):
+    """Two nodes one above the other, so the middle of the canvas is their edge."""
+    system = System.from_edges({("b", "a"): 0.8})
+    dataset = server.upload(study_files(simulate(system, screen(system.variables), cells=200)))
+    visit(page, server, server.submit(dataset, "llc", subsamples=2))
+    expect(page.get_by_role("heading", name="The cells behind b → a")).to_be_visible()
+    press(page, "a → b")
+    expect(page.get_by_role("heading", name="The cells behind a → b")).to_be_visible()
+    page.locator("canvas").click()
     expect(page.get_by_role("heading", name="The cells behind b → a")).to_be_visible()
 
 

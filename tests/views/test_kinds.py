@@ -16,12 +16,11 @@ from equiloop.views.methods import methods
 from tests.views.test_files import svg_texts
 
 SYSTEM = System.from_edges({("a", "b"): 0.8, ("b", "c"): 0.7, ("c", "b"): -0.5})
-QUICK = {"subsamples": 4, "restarts": 4}
 GRAPHS = {"true": SYSTEM.graph, "$guess$": [("b", "a"), ("b", "c"), ("a", "c")]}
 # For each kind: options, a phrase of its findings, and for each picture a text in it.
 CASES = {
     "search": (
-        QUICK,
+        {"subsamples": 4, "restarts": 4},
         "3 edges among 3 variables have a probability of 0.5 or more; 2 lie on feedback loops.",
         {"network": "a", "edge_probabilities": "1.00", "path_probabilities": "cause (row)"},
     ),
@@ -47,12 +46,12 @@ CASES = {
         {"scores": "$guess$", "differences": "$guess$"},
     ),
     "predict": (
-        QUICK | {"interventions": [{"target": "a", "type": "perfect", "strength": 5}]},
-        "3 clearly rise and 0 clearly fall",
+        {"subsamples": 4, "interventions": [{"target": "a", "type": "perfect", "strength": 5}]},
+        "With a set to 5, 3 of 3 variables would clearly rise",
         {"prediction": "c"},
     ),
     "validate": (
-        QUICK,
+        {"subsamples": 4},
         "The mean squared error is",
         {"validation": "observed shift", "errors": "no change"},
     ),

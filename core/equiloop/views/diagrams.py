@@ -68,15 +68,18 @@ def network(net: Network) -> Sheet:
     return sheet
 
 
-def differences(table: pd.DataFrame, variables: list[str]) -> Sheet:
-    """A panel for each graph, with the nodes in the same places (Mooij and Heskes, Figure 5)."""
+def differences(table: pd.DataFrame, graphs: list[str], variables: list[str]) -> Sheet:
+    """A panel for each graph, with the nodes in the same places (Mooij and Heskes, Figure 5).
+
+    The first of `graphs` is the reference.
+    """
     every_edge = sorted(set(zip(table.cause, table.effect, strict=True)))
     places, (width, height) = _framed(variables, layout.positions(variables, every_edge), 220)
-    panels = table.groupby("graph", sort=False)
-    across = min(len(panels), max(int(1000 // width), int(np.sqrt(len(panels)))))
+    across = min(len(graphs), max(int(1400 // width), int(np.sqrt(len(graphs)))))
     height += 20
-    sheet = Sheet(max(across * width, 340), -(-len(panels) // across) * height + 28)
-    for number, (name, edges) in enumerate(panels):
+    sheet = Sheet(max(across * width, 340), -(-len(graphs) // across) * height + 28)
+    for number, name in enumerate(graphs):
+        edges, title = table[table.graph == name], label(name) + ("" if number else " (reference)")
         corner = np.array([number % across * width, number // across * height])
         pairs = list(zip(edges.cause, edges.effect, strict=True))
         bends = layout.bends(variables, places, pairs)
@@ -84,7 +87,7 @@ def differences(table: pd.DataFrame, variables: list[str]) -> Sheet:
             Arrow(*pair, bend, 1, *_STATUSES[status])
             for pair, bend, status in zip(pairs, bends, edges.status, strict=True)
         ]
-        sheet.text(corner[0] + MARGIN, corner[1] + MARGIN, label(name), 11, weight="bold")
+        sheet.text(corner[0] + MARGIN, corner[1] + MARGIN, title, 11, weight="bold")
         _draw(sheet, variables, places + corner + (0, 20), arrows)
     keys = {status: {"color": c, "lw": w, "ls": d} for status, (c, w, d) in _STATUSES.items()}
     sheet.legend(MARGIN, sheet.height - MARGIN, keys)

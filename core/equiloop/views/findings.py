@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from equiloop.names import counted, listed
+from equiloop.views.methods import NOISES, planned
 from equiloop.views.network import Network
 
 if TYPE_CHECKING:
@@ -75,7 +76,7 @@ def _compare(result: "Result") -> Iterator[str]:
     scored = result.scores.dropna(subset="neg_log_evidence")
     for (prior, noise), scores in scored.groupby(["prior", "noise"], sort=False):
         ranked = scores.sort_values("neg_log_evidence", kind="stable")
-        best, model = ranked.iloc[0], f"With the {prior} prior and {noise} noise"
+        best, model = ranked.iloc[0], f"With the {prior} prior and {NOISES[noise]} noise"
         if len(ranked) == 1:
             yield f"{model}, “{best.graph}” scores {best.neg_log_evidence:,.1f}."
         else:
@@ -86,19 +87,22 @@ def _compare(result: "Result") -> Iterator[str]:
 def _predict(result: "Result") -> Iterator[str]:
     table = result.prediction
     up, down = (table.lower > 0).sum(), (table.upper < 0).sum()
-    yield f"Of {counted(len(table), 'variable')}, {up} clearly rise and {down} clearly fall."
+    yield (
+        f"With {planned(result.options)}, {up} of {counted(len(table), 'variable')} would clearly "
+        f"rise and {down} would clearly fall."
+    )
     if unknown := table["shift"].isna().sum():
         yield f"For {unknown}, the model cannot say."
 
 
 def _validate(result: "Result") -> Iterator[str]:
-    errors = result.errors
+    errors, level = result.errors, result.options["level"]
     names = {"model": "the model", "no_change": "no change", "mean_of_others": "the others' mean"}
     parts = [f"{errors[k]:.3g} for {text}" for k, text in names.items() if errors[k] is not None]
     if parts:
         yield f"The mean squared error is {', '.join(parts)}."
     if result.coverage is not None:
-        yield f"The intervals cover {result.coverage:.0%} of the observed shifts."
+        yield (f"The {level:.0%} intervals cover {result.coverage:.0%} of the observed shifts.")
 
 
 def _design(result: "Result") -> Iterator[str]:

@@ -8,12 +8,14 @@ import numpy as np
 
 from equiloop.views import charts, diagrams, heatmaps
 from equiloop.views.heatmaps import Scale
+from equiloop.views.methods import planned
 from equiloop.views.network import Network
 from equiloop.views.sheet import Picture
 
 if TYPE_CHECKING:
     from equiloop.result import Result
 
+_MOST_PANELS = 24
 _BY_CAUSE = {"rows": "cause (row)", "columns": "effect (column)"}
 
 
@@ -70,22 +72,30 @@ def _scores(result: "Result") -> Iterator[Picture]:
 
 
 def _differences(result: "Result") -> Iterator[Picture]:
+    graphs = result.scores.graph.unique().tolist()
+    graphs = [result.reference, *(name for name in graphs if name != result.reference)]
+    which = "Each graph" if len(graphs) <= _MOST_PANELS else f"The first {_MOST_PANELS} graphs"
     yield Picture(
         "differences",
         "Edges against the reference",
-        f"Each graph beside “{result.reference}”. A reversed edge is drawn as the graph has it, "
+        f"{which} beside “{result.reference}”. A reversed edge is drawn as the graph has it, "
         "and a missing edge as the reference has it.",
-        partial(diagrams.differences, result.differences, result.variables),
+        partial(diagrams.differences, result.differences, graphs[:_MOST_PANELS], result.variables),
     )
 
 
 def _prediction(result: "Result") -> Iterator[Picture]:
+    transform = result.options["transform"]
+    axis_title = "shift of the mean, " + (
+        "as measured" if transform == "none" else f"after {transform}"
+    )
     yield Picture(
         "prediction",
         "Predicted shifts",
-        "How far each variable's mean would move. The interval covers the uncertainty in both "
-        "the graph and its parameters.",
-        partial(charts.prediction, result.prediction, "shift of the mean"),
+        f"How far each variable's mean would move with {planned(result.options)}. The "
+        f"{result.options['level']:.0%} interval covers the uncertainty in both the graph and its "
+        "parameters.",
+        partial(charts.prediction, result.prediction, axis_title),
     )
 
 
@@ -93,8 +103,9 @@ def _validation(result: "Result") -> Iterator[Picture]:
     yield Picture(
         "validation",
         "Predicted against observed",
-        "One point for each variable of each held-out condition, with the prediction's interval. "
-        "A perfect prediction lies on the dashed line.",
+        "One point for each untargeted variable of each held-out condition, in standard "
+        f"deviations, with its {result.options['level']:.0%} interval. A perfect prediction "
+        "lies on the dashed line.",
         partial(charts.validation, result.validation),
     )
     yield Picture(

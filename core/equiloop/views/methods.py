@@ -18,18 +18,35 @@ _PURPOSES = {
     "check": "Each variable's distribution in each condition was compared with a reference by the "
     "two-sample Kolmogorov–Smirnov test, with no correction for multiple testing.",
     "design": f"Experiments were chosen to meet the conditions for identification of {_LLC_PAPER}.",
-    "curve": "The search was repeated for each limit on the number of edges.",
+    "curve": "The search was repeated over a range of limits on the number of edges.",
     "compare": "The given graphs were scored under each model.",
     "predict": "The shifts under the intervention were computed from the equilibrium of the "
-    "fitted systems, with intervals over both graphs and parameters.",
-    "validate": "Conditions were held out in turn and predicted from the rest, and the errors "
-    "compared with those of no change and of the other conditions' mean.",
+    "fitted systems, with {level:.0%} intervals over their parameters and the graphs of "
+    "{subsamples:,} random halves of the cells.",
+    "validate": "Conditions were held out in turn and predicted from {subsamples:,} random halves of "
+    "the rest. The errors were compared with those of no change and of the other "
+    "conditions' mean.",
 }
 _TRANSFORMS = {
     "log": "the natural logarithm",
     "log1p": "log(1 + x)",
     "arcsinh": "arcsinh(x / {cofactor:g})",
 }
+_PRIORS = {
+    "linear": "linear (slopes with a Gaussian prior of standard deviation {slope_scale:g})",
+    "nonlinear": "nonlinear (a Gaussian-process prior with σ_in = {sigma_in:g}, "
+    "σ_out = {sigma_out:g} and jitter {jitter:g})",
+}
+NOISES = {"gaussian": "Gaussian", "sech": "hyperbolic secant"}
+
+
+def planned(options: dict[str, Any]) -> str:
+    """The interventions of a prediction."""
+    wordings = {"activity": "{target} at {strength:g} times its activity"}
+    other = "{target} set to {strength:g}"
+    return " and ".join(
+        wordings.get(i["type"], other).format(**i) for i in options["interventions"]
+    )
 
 
 def methods(summary: dict[str, Any]) -> str:
@@ -40,10 +57,10 @@ def methods(summary: dict[str, Any]) -> str:
         sentences += _values(options)
     if "slope_scale" in options:
         sentences += _model(options)
-    if "restarts" in options:
+    if "acyclic" in options:
         sentences += _search(options)
     if kind in _PURPOSES:
-        sentences.append(_PURPOSES[kind])
+        sentences.append(_PURPOSES[kind].format(**options))
     if options.get("faithfulness"):
         sentences.append("Faithfulness was assumed where the experiments left an effect open.")
     if kind in ("search", "llc"):
@@ -63,15 +80,10 @@ def _model(options: dict[str, Any]) -> Iterator[str]:
         f"Graphs were scored by the Laplace approximation of the evidence of {_SEARCH_PAPER}, "
         "which assumes cells at equilibrium and no hidden confounders."
     )
-    if isinstance(options.get("prior"), str):
-        prior = (
-            "linear, with a Gaussian prior on slopes (standard deviation {slope_scale:g})"
-            if options["prior"] == "linear"
-            else "given a Gaussian-process prior "
-            "(σ_in = {sigma_in:g}, σ_out = {sigma_out:g}, jitter {jitter:g})"
-        )
-        noise = "Gaussian" if options["noise"] == "gaussian" else "hyperbolic secant"
-        yield f"Mechanisms were {prior.format(**options)}, and the noise was {noise}."
+    priors = (_PRIORS[name] for name in options.get("priors") or [options["prior"]])
+    noises = (NOISES[name] for name in options.get("noises") or [options["noise"]])
+    mechanisms = " or ".join(priors).format(**options)
+    yield f"Mechanisms were {mechanisms}, and the noise was {' or '.join(noises)}."
 
 
 def _search(options: dict[str, Any]) -> Iterator[str]:
@@ -81,8 +93,9 @@ def _search(options: dict[str, Any]) -> Iterator[str]:
     for name, word in (("require", "required"), ("forbid", "forbidden")):
         if options.get(name):
             limits.append(f"with {counted(len(options[name]), f'{word} edge')}")
-    restarts = counted(options["restarts"], "start")
-    yield f"Graphs were found by greedy search from {restarts}, {', '.join(limits)}."
+    where = {"restarts": "on all cells", "subsample_restarts": "on each random half"}
+    starts = (f"{counted(options[k], 'start')} {text}" for k, text in where.items() if k in options)
+    yield f"Graphs were found by greedy search ({'; '.join(starts)}), {', '.join(limits)}."
 
 
 def _probabilities(kind: str, options: dict[str, Any]) -> str:

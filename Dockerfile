@@ -10,7 +10,7 @@ RUN pip install --no-cache-dir -c /source/constraints.txt /source
 RUN useradd --create-home --uid 10001 equiloop && install -d -o equiloop -m 700 /data /secrets
 USER equiloop
 WORKDIR /home/equiloop
-RUN python -c "from equiloop.model import warm; warm()"
+RUN python -m equiloop.warm
 
 ENV EQUILOOP_HOST=0.0.0.0 EQUILOOP_DATA_DIR=/data
 EXPOSE 8000

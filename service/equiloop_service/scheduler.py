@@ -144,7 +144,10 @@ class Scheduler:
         while not self._inbox.empty():
             self._inbox.get()()
         for task in list(self._tasks.values()):
-            self._collect(task)
+            try:
+                self._collect(task)
+            except Exception as error:  # a batch may have been dropped, and the job would hang
+                self._fail(task, f"The scheduler has a fault: {error!r}", error)
         self._free_unwanted()
         self.pool.tend(self._tasks)
         if not self._outage:

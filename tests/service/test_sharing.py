@@ -15,7 +15,7 @@ def job(owner, units, since=0.0):
 
 
 def play(seconds_a_unit, actors, until):
-    """Run jobs as the scheduler does. Gives when each first ran, and the units that each finished."""
+    """Run jobs as the scheduler does. Gives when each first ran, and what it finished."""
     first, finished = {}, {turns: [] for turns in seconds_a_unit}
     for tick in range(int(until / TICK)):
         now = tick * TICK

@@ -4,7 +4,6 @@ import os
 import pickle
 import time
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -45,10 +44,9 @@ class Actor:
             os.environ["HOME"] = home
         self._jobs: dict[str, tuple[Job, int]] = {}
         code_version()  # of the files as they are imported, whatever is installed later
-        with suppress(ImportError):
-            _load_kernels()
-            for kind in KINDS:
-                analysis(kind)
+        _load_kernels()
+        for kind in KINDS:
+            analysis(kind)
         threadpool_limits(1)
 
     def greet(self, wanted: Collection[str]) -> str:
@@ -85,7 +83,7 @@ class Actor:
 
 def _load_kernels() -> None:
     """The first actor on a machine compiles them while the others wait, and all load its cache."""
-    from equiloop.model import warm  # only now that numba will find the user's home
+    from equiloop.warm import warm  # only now that numba will find the user's home
 
     compiled = user_cache_path("equiloop", ensure_exists=True) / f"{code_version()}.compiled"
     with FileLock(compiled.with_name("compiling.lock")):

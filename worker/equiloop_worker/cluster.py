@@ -82,11 +82,21 @@ def work_for(address: str, cpus: int | None) -> None:
             head, own = _locate(address)
             with _private_folder() as folder, _node(folder, head, own, cpus, is_head=False) as node:
                 log.info("joined", head=head)
-                node.wait()
+                # Ray itself would wait a minute for a head that cannot come back as it was.
+                while node.poll() is None and not _refuses(head):
+                    time.sleep(1)
             log.warning("left", head=head)
         except (OSError, InputError) as error:
             log.warning("cannot join yet", head=address, cause=str(error))
         time.sleep(2)
+
+
+def _refuses(head: str) -> bool:
+    try:
+        socket.create_connection(_split(head), timeout=5).close()
+    except OSError as error:
+        return isinstance(error, ConnectionRefusedError)
+    return False
 
 
 def _require_token(*, own_cluster: bool) -> None:

@@ -99,7 +99,7 @@ class Pool:
             case None:
                 return call.future.result()
             case RayTaskError():
-                log.warning("unit raised", traceback=error.traceback_str)
+                log.warning("unit raised", traceback=str(error))
                 raise UnitError(f"{type(error.cause).__name__}: {error.cause}")
         log.warning("actor lost", cause=str(error))
         self.end(call)

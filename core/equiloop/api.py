@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from equiloop import local, reading
 from equiloop.analyses import KINDS, options_model
-from equiloop.arguments import ScoreOptions, Spelling, parse, parse_with_reading
+from equiloop.arguments import WITHOUT_DATA, ScoreOptions, parse, parse_with_reading
 from equiloop.errors import InputError
 from equiloop.names import unknown
 from equiloop.options import Options
@@ -90,7 +90,7 @@ class ThisMachine(Analyses):
     ) -> Result:
         if workers is not None and workers < 1:
             raise InputError("workers: it should be 1 or more; leave it out to use every core.")
-        settings, how = job_options(kind, options)
+        settings, how = job_options(kind, data, options)
         study = as_study(data, design, how)
         return local.run(kind, study, settings, workers=workers, progress=progress)
 
@@ -98,12 +98,12 @@ class ThisMachine(Analyses):
 HERE: Analyses = ThisMachine()
 
 
-def job_options(
-    kind: str, values: dict[str, Any], spell: Spelling = str
-) -> tuple[Options, ReadOptions]:
+def job_options(kind: str, data: Data, values: dict[str, Any]) -> tuple[Options, ReadOptions]:
     if kind not in KINDS:
         raise InputError(unknown(kind, KINDS, "a kind of job"))
-    return parse_with_reading(options_model(kind), values, spell)
+    if data is None and kind not in WITHOUT_DATA:
+        raise InputError(f"{kind} needs data: a study, files, a DataFrame or an AnnData.")
+    return parse_with_reading(options_model(kind), values)
 
 
 def as_study(data: Data, design: Design, how: ReadOptions) -> Study:

@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import asdict, is_dataclass
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from types import NoneType, UnionType
@@ -17,6 +18,8 @@ from equiloop.options import Edge, Graph, ModelOptions
 from equiloop.reading.options import ReadOptions
 
 Model = TypeVar("Model", bound=BaseModel)
+WITHOUT_DATA = ("design",)
+"""The kinds of job that can do without data."""
 Spelling = Callable[[str], str]
 """How the user writes an option's name: as it is, or as a flag."""
 
@@ -58,7 +61,11 @@ def graph_from(source: Any) -> Any:
         return reading.read_graph(source)
     if hasattr(source, "best_graph"):
         return source.best_graph
-    return list(source.edges()) if hasattr(source, "is_directed") else source
+    if hasattr(source, "is_directed"):
+        if not source.is_directed():
+            raise InputError("This graph's edges have no direction. Give a networkx DiGraph.")
+        return list(source.edges())
+    return source
 
 
 def _named(sources: Any) -> Mapping[str, Any]:
@@ -110,7 +117,10 @@ def _converted(annotation: Any, value: Any) -> Any:
         return {name: graph_from(source) for name, source in _named(value).items()}
     if get_origin(bare(annotation)) is dict:
         return _renaming(value)
-    return [_record(item, one) if is_record(item) else one for one in _several(value)]
+    if not is_record(item):
+        return _several(value)
+    is_one = isinstance(value, tuple) and any(isinstance(part, Real) for part in value)
+    return [_record(item, one) for one in ([value] if is_one else _several(value))]
 
 
 def split_commas(text: str) -> list[str]:

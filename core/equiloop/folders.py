@@ -45,14 +45,13 @@ def result_folder(path: str | Path, data: Iterable[str | Path] = ()) -> Iterator
     """
     path = Path(path)
     try:
-        for source in data:
-            if Path(source).is_dir() and path.resolve().is_relative_to(Path(source).resolve()):
-                raise InputError(
-                    f"{path} lies in the data folder {source}, where the next run would read the "
-                    "result as data. Choose a folder outside it."
-                )
         if path.exists() and not path.is_dir():
             raise InputError(f"{path} is a file. The result needs a folder.")
+        if path.resolve() in {Path(source).resolve() for source in data}:
+            raise InputError(
+                f"{path} is the data folder, where the next run would read the result as data. "
+                "Choose another folder."
+            )
         made = [folder for folder in (path, *path.parents) if not folder.exists()]
         path.mkdir(parents=True, exist_ok=True)
         if taken := sorted(_foreign(path).intersection(PROMISED)):

@@ -109,7 +109,7 @@ class Client(Analyses):
         self, kind: str, data: Data = None, design: Design = None, *, name: str = "", **options: Any
     ) -> JobInfo:
         """Queue a job, and return at once. `name` labels it in lists."""
-        settings, how = job_options(kind, options)
+        settings, how = job_options(kind, data, options)
         me = self.me()
         dataset_id = None
         if isinstance(data, DatasetSummary):

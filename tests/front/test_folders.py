@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 
 import pytest
@@ -41,10 +40,10 @@ def test_a_file_of_the_user_is_neither_replaced_nor_moved(tmp_path, name):
 
 def test_a_failure_leaves_the_earlier_result_and_keeps_what_was_written(tmp_path):
     save(tmp_path, edges="first")
-    before = sorted(os.listdir(tmp_path))
+    before = sorted(tmp_path.iterdir())
     with pytest.raises(KeyboardInterrupt), result_folder(tmp_path):
         raise KeyboardInterrupt
-    assert sorted(os.listdir(tmp_path)) == before
+    assert sorted(tmp_path.iterdir()) == before
     with pytest.raises(ArithmeticError), result_folder(tmp_path) as folder:
         (folder.staging / "edges.csv").write_text("second")
         raise ArithmeticError
@@ -57,8 +56,8 @@ def test_a_failure_leaves_the_earlier_result_and_keeps_what_was_written(tmp_path
         ("mine/edges.csv", "is a file"),
         ("mine/edges.csv/below", "cannot be written"),
         ("mine", "would be overwritten"),
-        ("data", "in the data folder"),
-        ("mine/../data/results", "in the data folder"),
+        ("data", "is the data folder"),
+        ("mine/../data", "is the data folder"),
         ("x" * 300, "cannot be written"),
     ],
 )

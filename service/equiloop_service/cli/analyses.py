@@ -10,7 +10,7 @@ import click
 
 from equiloop import __version__
 from equiloop.analyses import KINDS, options_model
-from equiloop.arguments import ScoreOptions, parse_with_reading
+from equiloop.arguments import WITHOUT_DATA, ScoreOptions, parse_with_reading
 from equiloop.errors import InputError
 from equiloop.folders import result_folder
 from equiloop_service.cli import flags, jobs, printing
@@ -18,7 +18,6 @@ from equiloop_service.cli.flags import Command, Flag, flag_name
 
 METHODS = tuple(kind for kind in ("search", "llc") if kind in KINDS)
 """The kinds that `run` chooses between. Every other kind is a command of its name."""
-WITHOUT_DATA = ("design",)
 DATA_HELP = (
     "DATA are files, folders or zips of CSV, TSV, Excel, FCS, Parquet or AnnData: one file a "
     "condition, or one table with a condition column."

@@ -132,7 +132,7 @@ def sharing(small):
         for seed in range(1 if small else 5):
             server.await_actors(2)
             long = server.submit(large, "search", api=other, **LONG)
-            server.wait(long, lambda info: info["units_done"] >= 1)
+            until(lambda: server.get("/v1/service")["busy_actors"] == 2)
             time.sleep(5)
             start = time.time()
             server.finish(server.submit(little, seed=seed))

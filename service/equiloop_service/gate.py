@@ -115,6 +115,10 @@ def _record(request: Request, status: int, seconds: float) -> None:
         log.info("request", method=method, path=path, status=status, user=user, seconds=seconds)
 
 
+def etag(body: bytes) -> str:
+    return f'"{hashlib.sha256(body).hexdigest()[:32]}"'
+
+
 class ETags:
     """Gives JSON answers an ETag, and answers 304 to whoever has the same JSON or file already."""
 
@@ -139,7 +143,7 @@ class ETags:
                 start, held = held, None
                 headers = MutableHeaders(scope=start)
                 if "etag" not in headers:
-                    headers["ETag"] = f'"{hashlib.sha256(message["body"]).hexdigest()[:32]}"'
+                    headers["ETag"] = etag(message["body"])
                 headers.setdefault("Cache-Control", "private, no-cache")
                 if unchanged := headers["etag"] in known:
                     kept = {name: headers[name] for name in ("etag", "cache-control")}

@@ -12,6 +12,7 @@ from equiloop.result import Result
 from equiloop.seam import edge_probabilities
 from equiloop_service.apart import Lane, apart
 from equiloop_service.errors import Refusal
+from equiloop_service.gate import etag
 from equiloop_service.schemas import EdgeProbabilities, JobInfo, Status
 from equiloop_service.store import Store
 from equiloop_worker.pieces import unpack
@@ -27,6 +28,7 @@ class _Entry:
     state: tuple[bool, int] | None = None
     """Whether `body` is final, and how many units were done."""
     body: bytes = b""
+    etag: str = ""
     fresh_until: float = 0.0
 
 
@@ -36,7 +38,8 @@ class Matrices:
         self._lane = Lane(2)
         self._entries: OrderedDict[str, _Entry] = OrderedDict()
 
-    async def json(self, job_id: str) -> bytes:
+    async def json(self, job_id: str) -> tuple[bytes, str]:
+        """The matrix and its ETag."""
         entry = self._entries[job_id] = self._entries.pop(job_id, _Entry())
         if len(self._entries) > KEPT_JOBS:
             self._entries.popitem(last=False)
@@ -46,8 +49,9 @@ class Matrices:
                 if not _serves(entry, job):
                     start = time.monotonic()
                     entry.state, entry.body = await self._lane.run(self._work_out, job_id)
+                    entry.etag = etag(entry.body)
                     entry.fresh_until = start + REST * (time.monotonic() - start)
-        return entry.body
+        return entry.body, entry.etag
 
     def _work_out(self, job_id: str) -> tuple[tuple[bool, int], bytes]:
         # The pieces first: if the job is still unfinished afterwards, none had been deleted.

@@ -87,7 +87,7 @@ class Scheduler:
         return self._thread.is_alive()
 
     def add(self, job: JobInfo, planned: Planned | None = None) -> None:
-        """Take up a stored job. Its plan saves time if the job can start at once."""
+        """Take up a stored job, if it is new here. Its plan saves time if it can start at once."""
         self._inbox.put(partial(self._enqueue, job, planned))
         self._wake.set()
 
@@ -156,6 +156,8 @@ class Scheduler:
             self._store_pieces()
 
     def _enqueue(self, job: JobInfo, planned: Planned | None) -> None:
+        if job.id in self._tasks or any(job.id == other.id for other in self._queues[job.owner]):
+            return
         if sum(task.owner == job.owner for task in self._tasks.values()) >= sharing.JOBS_AT_ONCE:
             self._queues[job.owner].append(job)
             return

@@ -5,8 +5,10 @@ import os
 import subprocess
 import sys
 from collections import Counter
+from contextlib import contextmanager
 from pathlib import Path
 
+import psycopg
 import pytest
 
 from tests.service.harness import (
@@ -102,6 +104,17 @@ def test_a_head_that_cannot_work_is_refused(there, tmp_path, listen, token, caus
     assert cause in (tmp_path / "log").read_text()
 
 
+@contextmanager
+def database_away(url):
+    with psycopg.connect(url, dbname="template1", autocommit=True) as connection:
+        connection.execute("ALTER DATABASE postgres ALLOW_CONNECTIONS false")
+        connection.execute(
+            "SELECT pg_terminate_backend(pid, 9000) FROM pg_stat_activity WHERE datname='postgres'"
+        )
+        yield
+        connection.execute("ALTER DATABASE postgres ALLOW_CONNECTIONS true")
+
+
 @pytest.fixture(scope="module")
 def compose():
     command = [need("docker-compose"), "--env-file", os.devnull, "config", "--format", "json"]
@@ -154,15 +167,24 @@ def test_the_commands_of_compose_run_a_job_and_outlive_a_restart(compose, there,
     assert succeeds("secrets") and password in (tmp_path / "secrets" / "pgpass").read_text()
     command, variables = container("service")
     unset = dict.fromkeys(["port", "cpus", "token", "data_dir"])
-    with postgresql(password), Server(tmp_path, command=command, **unset, **variables) as server:
+    with (
+        postgresql(password) as url,
+        Server(tmp_path, command=command, **unset, **variables) as server,
+    ):
         assert succeeds("service", json.loads(instructions["HEALTHCHECK"].partition("CMD")[2]))
-        job = server.submit(server.upload(), subsamples=30, seconds=0.2, seed=1)
+        job = server.submit(server.upload(), subsamples=60, seconds=0.2, seed=1)
         server.wait(job, lambda info: "no worker has joined" in info["waiting"])
         with there.entered():
             command, variables = container("worker")
             launch(command, tmp_path / "worker.log", TMPDIR=server.temporary, **variables)
         server.wait(job, lambda info: info["units_done"])
         assert succeeds("worker", compose["worker"]["healthcheck"]["test"][1:])
+        with database_away(url):
+            assert server.api.get(f"/v1/jobs/{job}").status_code == 503
+            assert server.api.get("/readyz").status_code == 503
+            until(lambda: '"paused"' in server.log.read_text())
+        paused = server.get(f"/v1/jobs/{job}")["units_done"]
+        server.wait(job, lambda info: info["units_done"] > paused + 2)
         server.stop()
         server.start()
         server.finish(job)

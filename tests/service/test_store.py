@@ -54,7 +54,7 @@ def add_dataset(store):
 
 
 def add_job(store, owner="ann", key=None, most=100, **fields):
-    return store.jobs.add(Submission(**{"kind": "toy"} | fields), owner, key, most, units=3)[0]
+    return store.jobs.add(Submission(**{"kind": "toy"} | fields), owner, key, most, units=3)
 
 
 def refused(status):

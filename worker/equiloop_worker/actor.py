@@ -85,8 +85,9 @@ def _load_kernels() -> None:
     """The first actor on a machine compiles them while the others wait, and all load its cache."""
     from equiloop.warm import warm  # only now that numba will find the user's home
 
-    compiled = user_cache_path("equiloop", ensure_exists=True) / f"{code_version()}.compiled"
-    with FileLock(compiled.with_name("compiling.lock")):
+    cache = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("equiloop"))
+    compiled = cache / f"{code_version()}.compiled"
+    with FileLock(cache / "compiling.lock"):
         if not compiled.exists():
             warm()
             compiled.touch()

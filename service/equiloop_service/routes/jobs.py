@@ -61,13 +61,13 @@ async def submit_job(
     request = submission, caller.name, idempotency_key or None, limits.max_jobs_per_user
 
     def submit() -> JobInfo:
-        if earlier := store.jobs.admit(*request):
-            return earlier
-        folder = store.datasets.folder(submission.dataset_id) if submission.dataset_id else None
-        options = submission.options.model_dump(mode="json")
-        planned = apart(intake.plan, submission.kind, folder, options, limits.max_units)
-        job, new = store.jobs.add(*request, units=planned.units)
-        if new:
+        job, planned = store.jobs.admit(*request), None
+        if job is None:
+            dataset, options = submission.dataset_id, submission.options.model_dump(mode="json")
+            folder = store.datasets.folder(dataset) if dataset else None
+            planned = apart(intake.plan, submission.kind, folder, options, limits.max_units)
+            job = store.jobs.add(*request, units=planned.units)
+        if not job.status.final:  # on a retry too: the first try may have failed after storing it
             service.scheduler.add(job.model_copy(), planned)
         return job
 
@@ -133,7 +133,8 @@ def delete_job(job: TheJob, service: Service, caller: Who) -> None:
 @router.get("/jobs/{id}/edge-probabilities", response_model=EdgeProbabilities)
 async def get_edge_probabilities(id: Text, service: Service) -> Response:
     """While the job runs, from the subsamples so far."""
-    return Response(await service.matrices.json(id), media_type="application/json")
+    body, etag = await service.matrices.json(id)
+    return Response(body, media_type="application/json", headers={"ETag": etag})
 
 
 @router.get("/jobs/{id}/result", response_model=dict[str, Any])

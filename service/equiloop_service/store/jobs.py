@@ -32,14 +32,14 @@ class Jobs:
 
     def add(
         self, job: Submission, owner: str, key: str | None, most: int, *, units: int
-    ) -> tuple[JobInfo, bool]:
-        """The job, and whether it is new. `most` is how many unfinished jobs a user may have."""
+    ) -> JobInfo:
+        """`most` is how many unfinished jobs a user may have."""
         with self._database.writing() as connection:
             if earlier := _admit(connection, job, owner, key, most):
-                return earlier, False
+                return earlier
             values = {"id": new_id(), "owner": owner, "idempotency_key": key, "units": units}
             insert = jobs.insert().values(status=Status.QUEUED, **values, **_submitted(job))
-            return _info(connection.execute(insert.returning(jobs)).mappings().one()), True
+            return _info(connection.execute(insert.returning(jobs)).mappings().one())
 
     def get(self, job_id: str) -> JobInfo:
         for row in self._database.rows(_by_id, id=job_id):

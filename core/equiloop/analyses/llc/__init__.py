@@ -1,0 +1,1 @@
+"""Direct effects and hidden confounders, by LLC."""

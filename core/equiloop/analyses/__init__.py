@@ -7,7 +7,7 @@ from importlib import import_module
 
 from equiloop.options import Options
 
-KINDS = ("search", "llc", "check", "curve", "compare", "predict", "validate")
+KINDS = ("search", "llc", "check", "curve", "compare", "predict", "validate", "design")
 
 
 def options_model(kind: str) -> type[Options]:

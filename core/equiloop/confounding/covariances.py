@@ -135,4 +135,6 @@ def _moments(
     levels = None
     if means is not None:
         levels = np.array([_aligned(m, names, 1, f"Mean {k + 1}") for k, m in enumerate(means)])
-    return Moments(hit, cells, levels, np.ascontiguousarray(np.vstack(roots)), d * np.arange(count + 1))
+    return Moments(
+        hit, cells, levels, np.ascontiguousarray(np.vstack(roots)), d * np.arange(count + 1)
+    )

@@ -1,4 +1,4 @@
-"""LLC's equations, weighted. Each is a row r with r · W[:, u] = 0, up to noise, if u is observed."""
+"""LLC's equations. Each is a row r with r · W[:, u] = 0, up to noise, if u is observed."""
 
 from dataclasses import dataclass
 

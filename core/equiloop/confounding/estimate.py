@@ -1,4 +1,4 @@
-"""B and Σ with standard errors, from the experiments' equations alone and with no effect dropped."""
+"""B and Σ with standard errors, from the experiments' equations alone, with no effect dropped."""
 
 from dataclasses import dataclass
 

@@ -126,7 +126,7 @@ class Design:
 
     @cached_property
     def _generic(self) -> tuple[tuple[np.ndarray, np.ndarray], ...]:
-        """The regression rows and the means that a random model would give, with their conditions."""
+        """A random model's regression rows and means, each with their conditions."""
         rng, d = np.random.default_rng(0), len(self.absent)
         b = rng.uniform(0.5, 1, (d, d)) * rng.choice([-1, 1], (d, d)) * (self.pairs & ~self.absent)
         b *= 0.8 / np.sqrt(np.maximum(np.count_nonzero(b, axis=0), 1))

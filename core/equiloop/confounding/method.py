@@ -67,7 +67,7 @@ class Problem:
         return selection, self.estimate(selection.effects, selection.weights)
 
     def confounding(self, fit: Estimate) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The pairs whose noise covariance is identified, with p-values adjusted for their number."""
+        """The pairs whose noise covariance is identified, and Bonferroni p-values."""
         first, second = np.nonzero(np.triu(self.covariances, 1))
         z = np.abs(fit.noise[first, second]) / np.maximum(fit.noise_errors[first, second], 1e-300)
         return first, second, np.minimum(2 * ndtr(-z) * len(z), 1)

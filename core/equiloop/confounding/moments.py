@@ -65,7 +65,7 @@ class Moments:
         return _project(self.factor, self.starts, self.targets, self.sizes)
 
     def residual_scatter(self, w: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Sums of e_j·x over conditions that observe j, and of e_j·e_u over those that observe both."""
+        """Sums of e_j·x where j is observed, and of e_j·e_u where both are."""
         return _residual_scatter(self.factor, self.starts, self.targets, self.scatter, w)
 
 

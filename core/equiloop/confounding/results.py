@@ -61,7 +61,9 @@ def tabulate(
     radius = _spectral_radius(fit.effects * (known & (probabilities >= 0.5)), design.observed > 0)
     counts = _counts(problem)
     summary: dict[str, Any] = {
-        "confounded_pairs": confounding[confounding.confounded][["first", "second"]].values.tolist(),
+        "confounded_pairs": confounding[confounding.confounded][
+            ["first", "second"]
+        ].values.tolist(),
         "identification": counts,
         "spectral_radius": radius,
         "stable": radius < 1,

@@ -76,11 +76,12 @@ def select(
         active = usable * (sweep >= EXPERIMENTS_FIRST)
         clean = scale * (sampling + background)
         mixed = clean + scale * CONFOUNDED_CORRELATION**2
+        strong = slopes * (slopes**2 > signal * variance[:, None])
         moved = _sweep(
             order, candidates, b, spread, probability, confounded,
             columns, instruments, residuals.T.copy(), weights.T.copy(), first,
             q.rows[first:].T @ pull, information,
-            covariance, slopes.T.copy(), (slopes * (slopes**2 > signal * variance[:, None])).T.copy(),
+            covariance, slopes.T.copy(), strong.T.copy(),
             active / clean, active / mixed,
             np.log(share / (1 - share)), slab, np.log(share_confounded / (1 - share_confounded)),
         )  # fmt: skip

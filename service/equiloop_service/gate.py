@@ -11,7 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
-from starlette.routing import get_route_path
+from starlette.routing import compile_path, get_route_path
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from equiloop.errors import InputError
@@ -51,9 +51,18 @@ async def problem(request: Request, error: Exception) -> Response:
             status, detail = 500, "Equiloop has a fault here. The server's log has the cause."
     if status == 401:
         headers["WWW-Authenticate"] = "Bearer"
+    if status == 405 and (methods := _methods(request)):
+        headers["Allow"] = methods
     detail = detail.encode(errors="replace").decode()
     body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail)
     return Response(body.model_dump_json(), status, headers, PROBLEM)
+
+
+def _methods(request: Request) -> str | None:
+    """All that the path takes. Starlette names only those of its first route."""
+    paths, path = request.app.openapi()["paths"], get_route_path(request.scope)
+    matching = (template for template in paths if compile_path(template)[0].match(path))
+    return next((", ".join(paths[template]).upper() for template in matching), None)
 
 
 class Gate:

@@ -188,6 +188,7 @@ class User(Schema):
 class Caller(User):
     """Whom a token stands for."""
 
+    token_id: str
     read_only: bool
 
 

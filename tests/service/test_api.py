@@ -271,6 +271,11 @@ def test_the_lab_reads_everything_and_changes_only_its_own(server):
     detail(bob.get("/v1/me"), 401)
 
 
+def test_an_admin_cannot_lock_themselves_out(server):
+    detail(server.api.delete("/v1/users/admin"), 409)
+    detail(server.api.delete(f"/v1/tokens/{server.get('/v1/me')['token_id']}"), 409)
+
+
 def test_people_are_managed_from_the_command_line(server):
     def equiloop(*words):
         command = [EQUILOOP, *words, "--data-dir", server.data]
@@ -278,7 +283,9 @@ def test_people_are_managed_from_the_command_line(server):
 
     token = equiloop("users", "add", "cy", "--read-only").stdout.strip()
     cy = server.client(token)
-    assert cy.get("/v1/me").json() == {"name": "cy", "admin": False, "read_only": True}
+    assert (
+        cy.get("/v1/me").json().items() >= {"name": "cy", "admin": False, "read_only": True}.items()
+    )
     equiloop("tokens", "revoke", re.search(r"(\w+)\tcy\t", equiloop("tokens", "list").stdout)[1])
     detail(cy.get("/v1/me"), 401)
     refused = equiloop("tokens", "create", "nobody")

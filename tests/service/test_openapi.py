@@ -25,9 +25,14 @@ parameters = {{ id = "{dataset}" }}
 def test_schemathesis_finds_no_fault(server, dataset, tmp_path):
     job = server.finish(server.submit(dataset))["id"]
     (tmp_path / "schemathesis.toml").write_text(CONFIGURATION.format(job=job, dataset=dataset))
-    token = server.user("a.b-c@lab", admin=True).headers["authorization"]
     command = [Path(EQUILOOP).with_name("schemathesis"), "run", f"{server.url}/openapi.json"]
-    command += ["-H", f"Authorization: {token}", "--checks=all", "--seed=0", "--max-examples=10"]
+    command += [
+        "-H",
+        f"Authorization: Bearer {server.token}",
+        "--checks=all",
+        "--seed=0",
+        "--max-examples=10",
+    ]
     command += ["--suppress-health-check=all", "--request-timeout=120"]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout[-8000:] + run.stderr

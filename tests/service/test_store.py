@@ -184,6 +184,7 @@ def test_tokens_are_hashed_and_revocable(store):
     assert first.token not in str(store.database.rows(tables.tokens.select()))
     assert dict(store.people.caller(first.token)) == {
         "name": "ann",
+        "token_id": first.id,
         "admin": False,
         "read_only": True,
     }

@@ -12,6 +12,7 @@ from fastapi.sse import EventSourceResponse
 from pydantic import Field, create_model
 
 from equiloop.analyses import KINDS, options_model
+from equiloop.arguments import WITHOUT_DATA
 from equiloop_service import intake
 from equiloop_service.apart import apart
 from equiloop_service.errors import Refusal
@@ -30,10 +31,6 @@ router = APIRouter(tags=["jobs"])
 EVENT_SECONDS = 0.2
 
 
-def needs_dataset(kind: str) -> bool:
-    return kind != "design"
-
-
 def _submission_of(kind: str) -> type[Submission]:
     options = options_model(kind)
     required = any(field.is_required() for field in options.model_fields.values())
@@ -41,7 +38,7 @@ def _submission_of(kind: str) -> type[Submission]:
         "kind": Literal[kind],
         "options": options if required else (options, Field(default_factory=options)),
     }
-    if needs_dataset(kind):
+    if kind not in WITHOUT_DATA:
         fields["dataset_id"] = Text
     return create_model(f"{kind.title()}Submission", __base__=Submission, **fields)
 

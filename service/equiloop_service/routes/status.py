@@ -9,10 +9,10 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from equiloop import __version__
 from equiloop.analyses import KINDS, options_model
+from equiloop.arguments import WITHOUT_DATA
 from equiloop_service import observe
 from equiloop_service.errors import Refusal
 from equiloop_service.routes.context import Service, Who
-from equiloop_service.routes.jobs import needs_dataset
 from equiloop_service.schemas import Caller, Kind, Limits, ServiceInfo, Status
 
 router = APIRouter(tags=["service"])
@@ -31,7 +31,7 @@ def list_kinds() -> list[Kind]:
         Kind(
             name=kind,
             description=inspect.getdoc(options_model(kind)) or "",
-            needs_dataset=needs_dataset(kind),
+            needs_dataset=kind not in WITHOUT_DATA,
             options_schema=options_model(kind).model_json_schema(),
         )
         for kind in KINDS

@@ -16,7 +16,7 @@ FROM_SETTINGS = "settings"
 
 _valid = tokens.c.revoked_at.is_(None)
 _caller = (
-    select(users, tokens.c.read_only)
+    select(users, tokens.c.id.label("token_id"), tokens.c.read_only)
     .join_from(tokens, users, tokens.c.user == users.c.name)
     .where(tokens.c.digest == bindparam("digest"), _valid)
 )

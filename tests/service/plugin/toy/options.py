@@ -9,7 +9,7 @@ class ToyOptions(Options):
     subsamples: int = Field(10, ge=0, le=200_000)
     seconds: float = Field(0, ge=0)
     seed: int = Field(0, ge=0)
-    padding: int = Field(0, ge=0)
+    padding: int = Field(0, ge=0, le=100_000)
     """Bytes of noise in each piece."""
     raises: int | None = None
     """The unit that raises an error."""

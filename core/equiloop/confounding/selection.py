@@ -19,11 +19,12 @@ from equiloop.confounding.equations import SIGNAL, Equations
 from equiloop.confounding.moments import Moments
 from equiloop.kernels import kernel, lean_kernel
 
-EXPERIMENTS_FIRST = 2
-"""Sweeps before covariances join in, so that the experiments choose each edge's direction."""
-MOST_SWEEPS = 60
-SETTLED = 0.5
-"""The fit ends when no effect moves by this many standard errors."""
+FIRST_SWEEPS = 2
+"""Until these are done, a mean's error is mostly edges yet to be found, and no batch effect."""
+MOST_SWEEPS = 100
+NEARLY_SETTLED, SETTLED = 0.5, 0.45
+"""Root mean square moves of the edges, in standard errors. Below the first, the experiments have
+chosen the edges' directions and the covariances join in. Below the second, the fit ends."""
 TYPICAL_EFFECT = 0.4
 CONFOUNDED_CORRELATION = 0.3
 LEAST_VARIANCE = 1e-8
@@ -47,7 +48,7 @@ def select(
     """Only `candidates` may be edges, and only the `usable` entries of Σ say anything."""
     d, q, first = len(candidates), equations, equations.regressions
     b, spread, probability = np.zeros((3, d, d))
-    confounded = np.full((d, d), 0.5)
+    confounded = np.zeros((d, d))
     usable = usable & ~np.eye(d, dtype=bool) & (moments.together > 0)
     counts = np.maximum(moments.together, 1)
     dof, sampling = np.diag(counts), 1 / counts
@@ -56,24 +57,29 @@ def select(
     order, columns, instruments = rng.permutation(d), q.rows.T.copy(), q.instruments.T.copy()
     squares = q.instruments**2
     signal = SIGNAL**2 * np.diag(moments.scatter) / dof.max() / dof[:, None]
+    identity, joined, rounds = np.eye(d), False, 0
     for sweep in range(MOST_SWEEPS):
-        w = np.eye(d) - b
+        w = identity - b
         with_cells, with_residuals = moments.residual_scatter(w)
-        variance = np.maximum(np.diag(with_residuals) / dof, LEAST_VARIANCE)
-        scale = np.outer(variance, variance)
+        variance = np.maximum(with_residuals.diagonal() / dof, LEAST_VARIANCE)
+        scale = variance[:, None] * variance
         covariance, slopes = with_residuals / counts, with_cells / dof[:, None]
         noise = variance / q.sizes[:, None]
         noise[first:] += batch
         weights, residuals = q.observed / noise, q.rows @ w
         pull = weights[first:] / np.maximum(weights[first:].sum(0), 1e-300)
         residuals[first:] -= (pull * residuals[first:]).sum(0)
-        if sweep >= EXPERIMENTS_FIRST and len(batch):
+        if sweep >= FIRST_SWEEPS and len(batch):
             errors = residuals[first:] ** 2 + squares[first:] @ spread + pull * noise[first:]
             batch = _batch_variance(errors - variance / q.sizes[first:, None], weights[first:])
         centres = q.instruments[first:].T @ pull
         information = squares.T @ weights - centres**2 * weights[first:].sum(0)
 
-        active = usable * (sweep >= EXPERIMENTS_FIRST)
+        active = usable * joined
+        if joined:  # before the sweep, or a confounder of everything is fitted by edges
+            trust = usable * (1 - confounded) / (sampling + background) ** 2
+            excess = (trust * (covariance**2 / scale - sampling)).sum()
+            background = max(excess / (trust.sum() + 1e-300), 0)
         clean = scale * (sampling + background)
         mixed = clean + scale * CONFOUNDED_CORRELATION**2
         strong = slopes * (slopes**2 > signal * variance[:, None])
@@ -89,13 +95,12 @@ def select(
         edges = probability.sum()
         share = min((edges + 1) / (candidates.sum() + 4), 0.5)
         slab = ((b**2 + spread).sum() + 4 * TYPICAL_EFFECT**2) / (edges + 4)
-        if active.any():
+        if joined:
             share_confounded = (confounded[usable].sum() + 4) / (usable.sum() + 12)
-            trust = usable * (1 - confounded) * (scale / clean) ** 2
-            excess = (trust * (covariance**2 / scale - sampling)).sum()
-            background = max(excess / (trust.sum() + 1e-300), 0)
-        if sweep > EXPERIMENTS_FIRST + 1 and moved < SETTLED:
+        move, rounds = np.sqrt(moved / (edges + 1)), rounds + joined
+        if rounds > FIRST_SWEEPS and move < SETTLED:
             break
+        joined = joined or move < NEARLY_SETTLED
     return Selection(probability, b, weights, batch)
 
 
@@ -118,7 +123,7 @@ def _sweep(
     covariance, slopes, signal_slopes, clean, mixed,
     edge_odds, slab, confounder_odds,
 ):  # type: ignore[no-untyped-def]  # fmt: skip
-    """Update each pair's posterior in place; return the largest move, in standard errors.
+    """Update each pair's posterior in place; return the squared moves, in standard errors.
 
     A variable comes first in each array of equations. `slopes[j, m]` is cov(x_j, e_m), by which
     `covariance[u, m]` falls as b[j, u] grows. `clean` and `mixed` are a residual covariance's
@@ -157,7 +162,7 @@ def _sweep(
                 size = abs(step) * np.sqrt(precision[side])
                 if size < 0.01:
                     continue
-                moved, b[j, u] = max(moved, size), mean
+                moved, b[j, u] = moved + size**2, mean
                 for r in range(columns.shape[1]):
                     residuals[u, r] -= step * (columns[j, r] - (r >= first) * centres[j, u])
                 for m in range(d):

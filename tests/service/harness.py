@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import weakref
 from collections import namedtuple
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -143,11 +144,11 @@ class Server:
     def __enter__(self):
         # A killed server leaves Ray's folder behind. The path must be short.
         self.temporary = tempfile.mkdtemp(prefix="eq", dir="/tmp")
+        weakref.finalize(self, shutil.rmtree, self.temporary, ignore_errors=True)
         return self.start()
 
     def __exit__(self, *_):
         self.stop()
-        shutil.rmtree(self.temporary, ignore_errors=True)
 
     def environment(self):
         return {k if k.isupper() else f"EQUILOOP_{k.upper()}": v for k, v in self.settings.items()}

@@ -7,9 +7,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 
+from equiloop.result import Result
 from equiloop_worker.cluster import PRIVATE
 from tests.service.harness import EQUILOOP, Server, addresses, launch, small_study, traced, until
 
@@ -35,7 +37,9 @@ def test_a_served_job_gives_the_files_of_the_command_alone(server, dataset, kind
         assert served == (tmp_path / "out" / name).read_bytes()
     matrix = server.matrix(job)
     assert matrix["final"] and matrix["variables"] == ["a", "b", "c"]
-    assert matrix["probabilities"][0][1] > 0.9 > 0.5 > matrix["probabilities"][1][0]
+    alone = Result.load(tmp_path / "out").edge_probabilities
+    np.testing.assert_array_equal(np.array(matrix["probabilities"], float), alone)
+    assert alone.loc["a", "b"] > alone.loc["b", "a"]
 
 
 def test_ray_is_closed_to_other_users_of_the_machine(server, tmp_path):

@@ -67,7 +67,9 @@ def connected(*, cpus: int | None, listen: str | None, address: str | None) -> I
         import ray
 
         with _home(folder):
-            ray.init(**place, _temp_dir=str(folder), log_to_driver=False, logging_level=ERROR)
+            ray.init(
+                **place, _temp_dir=str(folder / "ray"), log_to_driver=False, logging_level=ERROR
+            )
         stack.callback(ray.shutdown)
         yield
 
@@ -132,8 +134,12 @@ def _locate(address: str) -> tuple[str, str]:
 
 @contextmanager
 def _private_folder() -> Iterator[Path]:
-    """For Ray's sockets and logs, closed to other users. Its path may have 43 bytes at most."""
-    parent = gettempdir() if len(os.fsencode(gettempdir())) < 24 else "/tmp"
+    """A home for Ray that is closed to other users.
+
+    Ray opens the folder of its sockets and logs to everyone, so that is `ray` within this one. Its
+    path may have 43 bytes at most.
+    """
+    parent = gettempdir() if len(os.fsencode(gettempdir())) <= 21 else "/tmp"
     with TemporaryDirectory(prefix="equiloop-", dir=parent, ignore_cleanup_errors=True) as name:
         # With this file in its home, Ray does not ask which cloud it is on.
         Path(name, "ray_bootstrap_config.yaml").write_text("{}")
@@ -156,7 +162,7 @@ def _node(
     folder: Path, head: str, own: str, cpus: int | None, *, is_head: bool
 ) -> Iterator[subprocess.Popen[bytes]]:
     """A Ray node that has started. It ends with this process, however that ends."""
-    flags = [f"--temp-dir={folder}", "--num-gpus=0"]
+    flags = [f"--temp-dir={folder}/ray", "--num-gpus=0"]
     flags += [f"--object-store-memory={OBJECT_STORE_BYTES}", "--dashboard-agent-listen-port=0"]
     flags += ["--min-worker-port=0", "--max-worker-port=0"]
     flags += [f"--num-cpus={cpus}"] if cpus is not None else []
@@ -175,7 +181,7 @@ def _node(
             start_new_session=True,
         )
     with node:
-        while not (folder / "ray_current_cluster").exists():
+        while not (folder / "ray" / "ray_current_cluster").exists():
             if node.poll() is not None:
                 raise InputError(f"Ray did not start at {head}:\n{output.read_text()[-600:]}")
             time.sleep(0.1)

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from equiloop.analyses import KINDS, options_model
 from equiloop.simulate import System, screen, simulate
-from tests.service.harness import Network, Server, small_study, study_files
+from tests.service.harness import Network, Server, small_study, study_files, until
 from tests.views.browser import chromium, watched_page
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -37,7 +37,8 @@ def page(browser, server):
 @pytest.fixture(scope="module")
 def dataset(server):
     """The loop a → b → c ⊣ a."""
-    return server.upload(study_files(small_study(cells=400)))
+    system = small_study().system
+    return server.upload(study_files(simulate(system, screen(system.variables), cells=400)))
 
 
 @pytest.fixture(scope="module")
@@ -290,19 +291,33 @@ def test_a_result_can_be_explored_by_keyboard(page, server, dataset, finished):
     assert all("a" in edge for edge in column(page, "Edges", 1))
 
 
+def test_an_edge_chosen_while_the_plots_load_keeps_its_title(page, server, finished):
+    held = []
+    page.route("**/plotly.js", lambda route: held.append(route))
+    with page.expect_response("**/cells?*"):
+        visit(page, server, finished)
+    with page.expect_response("**/cells?x=c&y=b*"):
+        press(page, "c → b")
+    until(lambda: page.wait_for_timeout(50) or held)[0].continue_()
+    expect(page.locator(".cells .xtitle")).to_have_text("c")
+    expect(page.locator(".matrix .xtitle")).to_be_visible()
+    expect(page.get_by_role("heading", name="The cells behind c → b")).to_be_visible()
+
+
 def test_the_slider_and_a_click_on_the_matrix(page, server):
     system = System.from_edges({("a", "b"): 0.8})
     files = study_files(simulate(system, {"control": []}, cells=300))
     visit(page, server, server.submit(server.upload(files), "search", subsamples=4))
-    expect(page.get_by_role("heading", name="The cells behind a → b")).to_be_visible()
+    expect(page.get_by_role("heading", name=re.compile("behind . → ."))).to_be_visible()
     slider = page.get_by_role("slider")
     slider.press("End")
     expect(page.locator(".network")).to_contain_text("0 edges")
     slider.press("Home")
     expect(page.locator(".network")).to_contain_text("2 edges, 0 on loops")  # one way or the other
 
-    page.locator(".matrix .nsewdrag").click(position={"x": 10, "y": 70}, force=True)
-    expect(page.get_by_role("heading", name="The cells behind b → a")).to_be_visible()
+    for edge, x, y in (("a → b", 70, 10), ("b → a", 10, 70)):
+        page.locator(".matrix .nsewdrag").click(position={"x": x, "y": y}, force=True)
+        expect(page.get_by_role("heading", name=f"The cells behind {edge}")).to_be_visible()
 
 
 def test_a_click_on_the_network_shows_the_cells(page, server):

@@ -85,6 +85,17 @@ def test_an_edge_goes_round_a_node_in_its_way():
     assert abs(bent) > layout.NODE_HEIGHT / 2
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_no_edge_of_a_small_network_passes_under_a_node(seed):
+    network = Network.of(random_network(12, seed), 0.3)
+    place = dict(zip(network.variables, network.positions, strict=True))
+    for ends, bend in zip(network.pairs, network.bends, strict=True):
+        points = layout.curve(place[ends[0]], place[ends[1]], bend, np.linspace(0, 1, 200))
+        for name in set(place) - set(ends):
+            half = layout.node_width(name) / 2, layout.NODE_HEIGHT / 2
+            assert not (np.abs(points - place[name]) < half).all(1).any()
+
+
 def test_the_matrix_is_drawn_with_causes_as_rows():
     """The one dark square of the picture lies right of the diagonal, or below it."""
 

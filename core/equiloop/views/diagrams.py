@@ -27,7 +27,7 @@ _STATUSES: dict[str, tuple[str, float, Any]] = {
     "new": (BLUE, 2.0, (0, (3, 1))),
     "missing": ("#9aa5b1", 1.3, (0, (1, 1.6))),
 }
-_ROOM_FOR_BENDS = 20
+_ROOM_FOR_BENDS = 30
 
 
 class Arrow(NamedTuple):

@@ -4,6 +4,7 @@ Positions are in points, with y growing downwards.
 """
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from equiloop.views.labels import label
 NODE_HEIGHT = 20.0
 _ROW = 62.0
 _FEW = 25
-_BENDS = (0, 12, -12, 22, -22, 34, -34)
+_BENDS = (0, 12, -12, 22, -22, 34, -34, 48, -48)
 
 
 def node_width(name: str) -> float:
@@ -24,14 +25,17 @@ def positions(names: Sequence[str], edges: Sequence[tuple[str, str]]) -> np.ndar
     """One (x, y) for each name. Variables without an edge stand in rows at the bottom."""
     number = {name: i for i, name in enumerate(names)}
     pairs = np.array([(number[a], number[b]) for a, b in edges], dtype=int).reshape(-1, 2)
-    linked, pairs = np.unique(pairs, return_inverse=True)
+    linked = np.unique(pairs)
     alone = np.setdiff1d(np.arange(len(names)), linked)
     column = max(map(node_width, names), default=0) + 14
     places = np.zeros((len(names), 2))
     if len(linked):
         step = max(column + 22, 88)
-        z = _flowing(len(linked), pairs.reshape(-1, 2))
+        z = _flowing(len(linked), np.searchsorted(linked, pairs))
         places[linked] = _on_grid(_spread(z, step), step)
+        if len(linked) <= _FEW:
+            _step_aside(names, places, linked, pairs, step)
+        places[linked] -= places[linked].min(0)
     width, bottom = places.max(0, initial=0)
     per_row = max(int(width // column) + 1, int(np.sqrt(len(alone) * 60 / column)), 4)
     rows, columns = np.divmod(np.arange(len(alone)), per_row)
@@ -102,8 +106,34 @@ def _on_grid(z: np.ndarray, column: float) -> np.ndarray:
     for node in np.argsort(np.abs(z), kind="stable"):
         taken[node] = place = np.where(free, np.abs(grid - z[node]), np.inf).argmin()
         free[place - 1 : place + 2] = False
-    places = np.c_[grid[taken].real * column, grid[taken].imag * _ROW]
-    return places - places.min(0)
+    return np.c_[grid[taken].real * column, grid[taken].imag * _ROW]
+
+
+def _reach(names: Sequence[str]) -> np.ndarray:
+    """How far from each node's centre, across and down, other edges should stay."""
+    return np.array([(node_width(name) / 2 + 6, NODE_HEIGHT / 2 + 6) for name in names])
+
+
+def _step_aside(
+    names: Sequence[str], places: np.ndarray, linked: np.ndarray, pairs: np.ndarray, column: float
+) -> None:
+    """Move nodes out of the way of edges: a line that passes under one seems to start there."""
+    reach, t = _reach(names)[linked], np.linspace(0, 1, 20)[:, None, None, None]
+    others = (pairs[:, :, None] != linked).all(1)
+
+    def crossings() -> int:
+        points = (1 - t) * places[pairs[:, :1]] + t * places[pairs[:, 1:]]
+        return ((np.abs(points - places[linked]) < reach).all(3).any(0) & others).sum()
+
+    fewest = crossings()
+    for node, shift in product([*linked, *linked], (0.5, -0.5, 1, -1)):
+        before = places[node, 0]
+        places[node, 0] += shift * column
+        near = (np.abs(places[linked] - places[node]) < (0.99 * column, 1)).all(1)
+        if fewest and near.sum() == 1 and (now := crossings()) < fewest:
+            fewest = now
+        else:
+            places[node, 0] = before
 
 
 def curve(start: np.ndarray, end: np.ndarray, bend: float, t: np.ndarray) -> np.ndarray:
@@ -118,18 +148,19 @@ def bends(
 ) -> list[float]:
     """For each edge, the least bend that takes it round other nodes and its own reverse."""
     number = {name: i for i, name in enumerate(names)}
-    reach = np.array([(node_width(name) / 2 + 6, NODE_HEIGHT / 2 + 6) for name in names])
-    present, t = set(edges), np.linspace(0, 1, 32)
+    reach, present, t = _reach(names), set(edges), np.linspace(0, 1, 32)
 
     def least(cause: str, effect: str) -> float:
         ends = [number[cause], number[effect]]
         choices = _BENDS[1::2] if (effect, cause) in present else _BENDS
+        start, end = places[ends]
+        beyond = np.abs(places - (start + end) / 2) - np.abs(end - start) / 2
+        near = (beyond < reach + max(_BENDS)).all(1)
+        near[ends] = False
         crossed = []
         for bend in choices:
-            points = curve(places[ends[0]], places[ends[1]], bend, t)
-            inside = (np.abs(points[:, None] - places) < reach).all(2)
-            inside[:, ends] = False
-            crossed.append(inside.sum())
+            points = curve(start, end, bend, t)
+            crossed.append((np.abs(points[:, None] - places[near]) < reach[near]).all(2).sum())
             if not crossed[-1]:
                 break
         return choices[int(np.argmin(crossed))]

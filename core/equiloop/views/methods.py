@@ -23,8 +23,8 @@ _PURPOSES = {
     "predict": "The shifts under the intervention were computed from the equilibrium of the "
     "fitted systems, with {level:.0%} intervals over their parameters and the graphs of "
     "{subsamples:,} random halves of the cells.",
-    "validate": "Conditions were held out in turn and predicted from {subsamples:,} random halves of "
-    "the rest. The errors were compared with those of no change and of the other "
+    "validate": "Conditions were held out in turn and predicted from {subsamples:,} random "
+    "halves of the rest. The errors were compared with those of no change and of the other "
     "conditions' mean.",
 }
 _TRANSFORMS = {

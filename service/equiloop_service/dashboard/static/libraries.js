@@ -20,7 +20,7 @@ function load(name) {
   return loading.get(name);
 }
 
-export const visNetwork = () => load("vis-network").then(() => window.vis);
+export const loadVisNetwork = () => load("vis-network");
 
 /** One of the colours of style.css. */
 export const colour = (name) =>

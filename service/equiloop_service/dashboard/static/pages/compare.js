@@ -3,7 +3,7 @@
 import { get } from "../api.js";
 import { card, fill, h, heading } from "../dom.js";
 import { datasetName, jobName, probability, words } from "../format.js";
-import { colour } from "../libraries.js";
+import { colour, loadVisNetwork } from "../libraries.js";
 import { edgesOf } from "../result/explorer.js";
 import { edgeKey, graphView, legend, thresholdSlider } from "../result/graph.js";
 import { optionText, overviewOf, pictureCard } from "../result/result.js";
@@ -27,6 +27,7 @@ export async function comparePage({ show, signal }, ...ids) {
     }),
   );
   const edges = sides.every((side) => side.matrix) && edgeComparison(sides, signal);
+  if (edges) await loadVisNetwork();
   const summary = ({ letter, job, overview }) =>
     card(
       [`${letter}: `, h("a", { href: `#/jobs/${job.id}` }, jobName(job))],
@@ -46,7 +47,7 @@ export async function comparePage({ show, signal }, ...ids) {
       edges ? edges.element : h("div.columns", sides.map(pictures)),
     ),
   );
-  if (edges) await edges.start();
+  if (edges) edges.start();
 }
 
 function settings(sides) {
@@ -132,8 +133,8 @@ function edgeComparison(sides, signal) {
     card("Edges, largest difference first", list.element),
   );
 
-  async function start() {
-    await graph.start();
+  function start() {
+    graph.start();
     redraw();
     graph.fit();
   }

@@ -38,6 +38,7 @@ export async function uploadPage({ show, signal }) {
   /** The table keeps what was typed for conditions that are still there. */
   async function inspect() {
     rest.hidden = true;
+    latest = null;
     if (!dataFiles().length) return;
     const asked = (latest = post("datasets/inspect", upload()));
     const found = await asked;
@@ -52,6 +53,9 @@ export async function uploadPage({ show, signal }) {
       ),
       editor.element,
     );
+    const [first, ...others] = dataFiles();
+    const more = others.length ? ` and ${count(others.length, "more file")}` : "";
+    name.placeholder = first.name.slice(0, 150) + more;
     rest.hidden = false;
   }
 
@@ -64,7 +68,7 @@ export async function uploadPage({ show, signal }) {
     const body = upload();
     const design = !designBox.disabled && editor.file();
     if (design) body.append("design", design, design.name);
-    if (name.value) body.append("name", name.value);
+    body.append("name", name.value || name.placeholder);
     location.hash = `/datasets/${(await post("datasets", body)).id}`;
   });
 

@@ -49,6 +49,7 @@ export function cellsView(job, dataset, signal) {
       },
       signal,
     );
+    if (asked !== latest) return; // a first plot can finish after a second
     fill(title, `The cells behind ${cause} → ${effect}`);
     fill(caption, "One point a cell, from a fixed sample of each condition.");
   }

@@ -105,7 +105,7 @@ export function explorer({ job, dataset, network, rows, matrix }, signal) {
   );
 
   async function start() {
-    await graph.start();
+    graph.start();
     redraw();
     graph.fit();
     await Promise.all([

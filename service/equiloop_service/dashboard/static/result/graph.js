@@ -1,14 +1,15 @@
 // A network on a canvas, with its nodes where the result's own picture has them.
 
 import { button, h } from "../dom.js";
-import { colour, FONT, visNetwork } from "../libraries.js";
+import { colour, FONT } from "../libraries.js";
 
 const SCALE = 1.4; // pixels to a point of the picture
 
 export const edgeKey = ({ cause, effect }) => JSON.stringify([cause, effect]);
 
 /**
- * `network` is that of overview.json. Call `start()` once the element is on the page.
+ * `network` is that of overview.json. Call `start()` once the library is loaded and the element
+ * is on the page.
  * `draw(edges)` takes `{cause, effect, probability, sign, colour, dashes}` for each edge.
  */
 export function graphView(network, signal, { chooseEdge, chooseVariable } = {}) {
@@ -37,9 +38,8 @@ export function graphView(network, signal, { chooseEdge, chooseVariable } = {}) 
   // The wheel scrolls the page, and zooms only with Ctrl, which is also what a pinch sends.
   element.addEventListener("wheel", (event) => event.ctrlKey || event.stopPropagation(), true);
 
-  async function start() {
-    const vis = await visNetwork();
-    signal.throwIfAborted();
+  function start() {
+    const { vis } = window;
     nodes = new vis.DataSet(
       positions.map(([x, y], id) => ({ id, label: variables[id], x: x * SCALE, y: y * SCALE })),
     );

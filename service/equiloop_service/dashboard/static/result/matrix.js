@@ -43,7 +43,7 @@ export function matrixView(signal, choose) {
         thickness: 12,
         outlinewidth: 0,
         lenmode: "pixels",
-        len: 180,
+        len: Math.min(180, size * cell),
         y: 1,
         yanchor: "top",
       },
@@ -78,7 +78,7 @@ export function matrixView(signal, choose) {
       spikecolor: colour("muted"),
     });
     element.style.width = `${size * cell + room + 100}px`;
-    element.style.height = `${Math.max(size * cell, 180) + room + 40}px`;
+    element.style.height = `${size * cell + room + 40}px`;
     const first = !element.data;
     await plot(
       element,

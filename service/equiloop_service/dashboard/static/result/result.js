@@ -3,6 +3,7 @@
 import { download, fileAddress, get } from "../api.js";
 import { bullets, button, card, fill, h, showError } from "../dom.js";
 import { count, text, words } from "../format.js";
+import { loadVisNetwork } from "../libraries.js";
 import { findingList } from "../pages/datasets.js";
 import { rowsOf, table } from "../table.js";
 import { explorer } from "./explorer.js";
@@ -36,6 +37,7 @@ export async function showResult(content, job, dataset, signal) {
     part("files"),
   ]);
   const { network } = overview;
+  if (network) await loadVisNetwork();
   const rows = (name) => rowsOf(tables[name].columns, tables[name].values);
   const edges =
     network &&
@@ -48,13 +50,14 @@ export async function showResult(content, job, dataset, signal) {
     (name) => !tables[name].index && tables[name].values[0]?.length,
   );
 
+  signal.throwIfAborted();
   fill(
     content,
     card(
       null,
       h("p.lead", overview.findings.join(" ")),
       findingList(summary.data_check ?? []),
-      bullets("ul.quiet", summary.notes),
+      bullets("ul", summary.notes),
     ),
     edges?.element,
     h(

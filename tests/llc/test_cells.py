@@ -111,6 +111,12 @@ def test_a_confounder_of_everything_does_not_become_edges():
     assert probable(llc(simulate(system).study)) == system.graph
 
 
+def test_very_many_cells_leave_no_stand_in_for_a_correlated_parent():
+    for seed in range(3):
+        system = System.random(15, edges=30, loops=3, confounders=6, seed=seed)
+        assert probable(llc(simulate(system, cells=20_000).study)) == system.graph
+
+
 def test_intervals_cover_and_false_confounders_are_rare():
     covered, alarms = [], 0
     for seed in range(40):

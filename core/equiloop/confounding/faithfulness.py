@@ -32,7 +32,7 @@ def absent_effects(moments: Moments, open_effects: np.ndarray) -> np.ndarray:
         return absent
     correlations = np.empty((*absent.shape, len(tested)))
     for slot, g in enumerate(tested):
-        blocks = [moments.block(k) for k in np.flatnonzero(group == g)]
+        blocks = [moments.block(k) for k in np.flatnonzero(group == g).tolist()]
         covariance = sum(block.T @ block for block in blocks) / dof[g]
         absent |= _orient(covariance, targets[g], dof[g])
         correlations[..., slot] = _correlation(covariance)

@@ -83,7 +83,7 @@ def _scale(moments: Moments) -> np.ndarray:
 
 def usable(study: Study) -> tuple[Study, list[str]]:
     """The controls and the experiments that cut their targets off, and the names of the rest."""
-    broken = study.targets("activity", "mechanism").any(1)
+    broken = study.targets("activity", "mechanism").sum(1)
     kept = tuple(c for c, out in zip(study.conditions, broken, strict=True) if not out)
     left_out = [c.name for c, out in zip(study.conditions, broken, strict=True) if out]
     return replace(study, conditions=kept), left_out

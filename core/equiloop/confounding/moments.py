@@ -137,7 +137,7 @@ def _residual_scatter(
             with_cells[j, m] -= shares[r, m]
     with_residuals, shares = with_cells @ w, shares @ w
     for r, (k, u) in enumerate(zip(condition, target)):  # noqa: B905
-        for j in range(d):
-            if not targets[k, j]:
-                with_residuals[j, u] -= shares[r, j]
+        for m in range(d):
+            if not targets[k, m]:
+                with_residuals[m, u] -= shares[r, m]
     return with_cells, with_residuals

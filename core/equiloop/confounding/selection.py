@@ -83,14 +83,17 @@ def select(
         clean = scale * (sampling + background)
         mixed = clean + scale * CONFOUNDED_CORRELATION**2
         strong = slopes * (slopes**2 > signal * variance[:, None])
+        by_effect = residuals.T.copy(), weights.T.copy()
         moved = _sweep(
             order, candidates, b, spread, probability, confounded,
-            columns, instruments, residuals.T.copy(), weights.T.copy(), first,
+            columns, instruments, *by_effect, first,
             q.rows[first:].T @ pull, information,
             covariance, slopes.T.copy(), strong.T.copy(),
             active / clean, active / mixed,
             np.log(share / (1 - share)), slab, np.log(share_confounded / (1 - share_confounded)),
         )  # fmt: skip
+        if not joined:
+            _refit(b, probability, instruments, *by_effect, first, centres, slab)
 
         edges = probability.sum()
         share = min((edges + 1) / (candidates.sum() + 4), 0.5)
@@ -118,11 +121,28 @@ def _batch_variance(excess: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 @kernel
 def _sweep(
-    order, candidates, b, spread, probability, confounded,
-    columns, instruments, residuals, weights, first, centres, information,
-    covariance, slopes, signal_slopes, clean, mixed,
-    edge_odds, slab, confounder_odds,
-):  # type: ignore[no-untyped-def]  # fmt: skip
+    order: np.ndarray,
+    candidates: np.ndarray,
+    b: np.ndarray,
+    spread: np.ndarray,
+    probability: np.ndarray,
+    confounded: np.ndarray,
+    columns: np.ndarray,
+    instruments: np.ndarray,
+    residuals: np.ndarray,
+    weights: np.ndarray,
+    first: int,
+    centres: np.ndarray,
+    information: np.ndarray,
+    covariance: np.ndarray,
+    slopes: np.ndarray,
+    signal_slopes: np.ndarray,
+    clean: np.ndarray,
+    mixed: np.ndarray,
+    edge_odds: float,
+    slab: float,
+    confounder_odds: float,
+) -> float:
     """Update each pair's posterior in place; return the squared moves, in standard errors.
 
     A variable comes first in each array of equations. `slopes[j, m]` is cov(x_j, e_m), by which
@@ -171,11 +191,50 @@ def _sweep(
     return moved
 
 
+@kernel
+def _refit(
+    b: np.ndarray,
+    probability: np.ndarray,
+    instruments: np.ndarray,
+    residuals: np.ndarray,
+    weights: np.ndarray,
+    first: int,
+    centres: np.ndarray,
+    slab: float,
+) -> None:
+    """Solve for each variable's sure parents together: one at a time, correlated parents crawl."""
+    for u in range(len(b)):
+        parents = np.flatnonzero(probability[:, u] > 0.95)
+        if len(parents) < 2:
+            continue
+        rows, score = np.empty((len(parents), weights.shape[1])), np.empty(len(parents))
+        for p, j in enumerate(parents):
+            score[p] = -b[j, u] / slab
+            for r, weight in enumerate(weights[u]):
+                rows[p, r] = (instruments[j, r] - (r >= first) * centres[j, u]) * np.sqrt(weight)
+                score[p] += rows[p, r] * np.sqrt(weight) * residuals[u, r]
+        gram = rows @ rows.T
+        for p in range(len(parents)):
+            gram[p, p] += 1 / slab
+        for p, step in enumerate(np.linalg.solve(gram, score)):
+            b[parents[p], u] += step
+
+
 @lean_kernel
 def _pair_posterior(
-    precision, pull, slope, unexplained, clean, mixed,
-    forward, backward, edge_odds, slab, confounder_odds, moments,
-):  # type: ignore[no-untyped-def]  # fmt: skip
+    precision: np.ndarray,
+    pull: np.ndarray,
+    slope: np.ndarray,
+    unexplained: float,
+    clean: float,
+    mixed: float,
+    forward: bool,
+    backward: bool,
+    edge_odds: float,
+    slab: float,
+    confounder_odds: float,
+    moments: np.ndarray,
+) -> float:
     """The probability of a confounder. `moments` gets each effect's P(≠ 0), mean and mean square.
 
     Apart from the pair's own covariance, an effect is Gaussian with this `precision` and the mean

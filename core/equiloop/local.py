@@ -51,26 +51,14 @@ def run(
         return job.combine(pieces)
 
 
-class _Pace:
-    """The time from one finished unit to the next, the unit under way included."""
-
-    def __init__(self) -> None:
-        self.restart(0)
-
-    def restart(self, done: int) -> None:
-        self._started, self._done = time.monotonic() + LOADING_SECONDS, done
-
-    def seconds_each(self, done: int) -> float:
-        return max(time.monotonic() - self._started, 0) / (done - self._done + 1)
-
-
 def _run_units(job: Job, workers: int | None, show: Show) -> list[Piece]:
     total = len(job.units)
     waiting = deque(range(total))
     finished: SimpleQueue[Future[Outcome]] = SimpleQueue()
     pieces: dict[int, Piece] = {}
     pool = ready = None
-    pace = _Pace()
+    # The pace is taken from this time and this many pieces on.
+    since, before = time.monotonic() + LOADING_SECONDS, 0
     with ExitStack() as stack:
         stack.callback(waiting.clear)
         compiling = stack.enter_context(_watching_compiler())
@@ -78,14 +66,16 @@ def _run_units(job: Job, workers: int | None, show: Show) -> list[Piece]:
         while len(pieces) < total:
             with suppress(Empty):
                 pieces.update([finished.get(timeout=0.05).result()])
+            now, done = time.monotonic(), len(pieces)
             if compiling():  # workers that started now would each compile for themselves
-                pace.restart(len(pieces))
-                show(len(pieces) / total, "compiling, this once only")
+                since, before = now + LOADING_SECONDS, done
+                show(done / total, "compiling, this once only")
                 continue
-            unit_seconds = pace.seconds_each(len(pieces))
-            seconds_left = unit_seconds * (total - len(pieces))
-            show(len(pieces) / total, "", seconds_left if pieces and seconds_left else None)
-            if pool is None and workers != 1 and unit_seconds * len(waiting) > WORTH_A_POOL_SECONDS:
+            if done and not before:
+                since, before = now, done
+            each = max(now - since, 0) / (done - before + 1)  # the unit under way counts too
+            show(done / total, "", each * (total - done) if done > before else None)
+            if pool is None and workers != 1 and each * len(waiting) > WORTH_A_POOL_SECONDS:
                 pool = stack.enter_context(_pool(job, workers, len(waiting)))
                 ready = pool.submit(os.getpid)
             if pool and ready and ready.done() and waiting:

@@ -34,7 +34,7 @@ def server(tmp_path_factory):
 
 @pytest.fixture
 def client(server):
-    with Client() as client:
+    with Client(patience=200) as client:
         yield client
 
 

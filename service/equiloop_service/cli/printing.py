@@ -19,7 +19,7 @@ LEADING_TABLES = {
     "edges": ("cause", "effect", "probability", "effect_size"),
     "curve": (),
     "scores": (),
-    "prediction": (),
+    "prediction": ("variable", "shift", "lower", "upper"),
     "plan": ("step", "targets", "new_effects", "open_effects"),
 }
 """The first of these that a result has is printed, with these columns or else all."""
@@ -35,7 +35,8 @@ def report(folder: ResultFolder, *, quiet: bool = False) -> None:
             paragraph(sentence)
         if name := next((name for name in LEADING_TABLES if name in result.tables), None):
             _leading(name, result.tables[name])
-        notes(result.summary["notes"])
+        findings = [finding["message"] for finding in result.summary.get("data_check", ())]
+        notes(list(dict.fromkeys(result.summary["notes"] + findings)))
         click.echo()
     if folder.earlier:
         click.echo(f"The earlier result is now in {folder.earlier}.")
@@ -59,8 +60,10 @@ def _leading(name: str, frame: "pd.DataFrame") -> None:
 def notes(sentences: Sequence[str]) -> None:
     if sentences:
         click.echo("\nNotes")
-    for sentence in sentences:
+    for sentence in sentences[:MOST_ROWS]:
         paragraph(sentence, "- ")
+    if sentences[MOST_ROWS:]:
+        click.echo(f"and {len(sentences) - MOST_ROWS:,} more")
 
 
 def paragraph(text: str, bullet: str = "") -> None:

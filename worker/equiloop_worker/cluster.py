@@ -66,10 +66,13 @@ def connected(*, cpus: int | None, listen: str | None, address: str | None) -> I
         os.environ.update(PRIVATE)
         import ray
 
-        with _home(folder):
-            ray.init(
-                **place, _temp_dir=str(folder / "ray"), log_to_driver=False, logging_level=ERROR
-            )
+        try:
+            with _home(folder):
+                ray.init(
+                    **place, _temp_dir=str(folder / "ray"), log_to_driver=False, logging_level=ERROR
+                )
+        except Exception as error:  # its time limits, which a very busy machine passes, are fixed
+            raise InputError(f"Ray did not start: {error}") from error
         stack.callback(ray.shutdown)
         yield
 

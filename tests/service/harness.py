@@ -226,6 +226,17 @@ class Server:
             )
         )
 
+    def midway(self, dataset, actors, **options):
+        """A toy job with 10 of its 40 units stored and one on each actor, until `release`."""
+        (self.folder / "hold").touch()
+        (self.folder / "toy").unlink(missing_ok=True)
+        job = self.submit(dataset, subsamples=40, seed=1, seconds=0.11, held_from=10, **options)
+        self.wait(job, lambda info: info["units_done"] == 10 and len(self.runs(1)) == 10 + actors)
+        return job
+
+    def release(self):
+        (self.folder / "hold").unlink()
+
     def runs(self, seed):
         """Each start of a unit of the toy job with this seed."""
         log = self.folder / "toy"

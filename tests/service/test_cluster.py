@@ -53,17 +53,16 @@ def test_a_node_joins_does_its_share_and_is_lost(there, tmp_path):
         dataset = server.upload()
         server.await_actors(2)
         expected = server.matrix(server.finish(server.submit(dataset, subsamples=40, seed=1))["id"])
-        (tmp_path / "toy").unlink()
-        job = server.submit(dataset, subsamples=40, seed=1, seconds=0.2)
-        server.wait(job, lambda info: info["units_done"] >= 16)
+        job = server.midway(dataset, actors=2)
         theirs = {process.pid for process in there.processes()}
         kill(there.processes())
+        server.release()
         server.finish(job)
         assert server.matrix(job) == expected
         runs = server.runs(1)
         share = [run.unit for run in runs if run.pid in theirs]
-        assert len(share) >= 4
-        assert {unit for unit, n in Counter(r.unit for r in runs).items() if n > 1} <= {share[-1]}
+        assert len(share) >= 2
+        assert {unit for unit, n in Counter(r.unit for r in runs).items() if n > 1} == {share[-1]}
         until(lambda: server.get("/v1/service")["actors"] == 1)
     for trace in ("head.trace", "node.trace"):
         assert addresses(tmp_path / trace) - {"127.0.0.1", "::1", "0.0.0.0", "::"} == {HERE, THERE}
@@ -172,7 +171,8 @@ def test_the_commands_of_compose_run_a_job_and_outlive_a_restart(compose, there,
         Server(tmp_path, command=command, **unset, **variables) as server,
     ):
         assert succeeds("service", json.loads(instructions["HEALTHCHECK"].partition("CMD")[2]))
-        job = server.submit(server.upload(), subsamples=60, seconds=0.2, seed=1)
+        dataset = server.upload()
+        job = server.submit(dataset, subsamples=10_000, seconds=0.2)
         server.wait(job, lambda info: "no worker has joined" in info["waiting"])
         with there.entered():
             command, variables = container("worker")
@@ -187,6 +187,8 @@ def test_the_commands_of_compose_run_a_job_and_outlive_a_restart(compose, there,
         server.wait(job, lambda info: info["units_done"] > paused + 2)
         server.stop()
         server.start()
-        server.finish(job)
+        stored = server.get(f"/v1/jobs/{job}")["units_done"]
+        server.wait(job, lambda info: info["units_done"] > stored > paused)
+        server.finish(server.submit(dataset))
         assert server.get("/v1/service")["actors"] == 2
         assert not (server.data / "equiloop.sqlite").exists()

@@ -14,11 +14,11 @@ def test_a_full_disk_pauses_jobs_refuses_uploads_and_damages_nothing(network, tm
     with Server(tmp_path, command=command) as server:
         filler = Path(f"/proc/{server.process.pid}/root{server.data}/filler")
         dataset, spare = server.upload(), server.upload()
-        earlier = server.finish(server.submit(dataset, subsamples=40))["id"]
-        job = server.submit(dataset, subsamples=40, seconds=0.1, padding=50_000)
-        server.wait(job, lambda info: info["units_done"])
+        earlier = server.finish(server.submit(dataset, subsamples=40, seed=1))["id"]
+        job = server.midway(dataset, actors=2, padding=100_000)
         with suppress(OSError):
             filler.write_bytes(bytes(24 * 2**20))
+        server.release()
         server.wait(job, lambda info: "disk is full" in (info["waiting"] or ""))
         refused = server.api.post("/v1/datasets", files=study_files())
         assert refused.status_code == 507 and "disk is full" in refused.json()["detail"]

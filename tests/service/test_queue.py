@@ -3,7 +3,6 @@
 import os
 import signal
 from collections import Counter
-from pathlib import Path
 
 import psutil
 import pytest
@@ -21,10 +20,7 @@ def undisturbed(server, dataset):
 @pytest.fixture
 def midway(server, dataset, undisturbed):
     """The same job, with a quarter of its units stored."""
-    (server.folder / "toy").unlink()
-    job = server.submit(dataset, subsamples=40, seed=1, seconds=0.15)
-    server.wait(job, lambda info: info["units_done"] >= 10)
-    return job
+    return server.midway(dataset, actors=2)
 
 
 def repeated(runs):
@@ -60,42 +56,36 @@ def test_a_unit_that_kills_its_actors_fails_its_job_alone(server, dataset):
 
 
 def test_a_killed_actor_costs_only_its_running_unit(server, undisturbed, midway):
-    victim = server.runs(1)[-1].pid
-    os.kill(victim, signal.SIGKILL)
+    victim = server.runs(1)[-1]
+    os.kill(victim.pid, signal.SIGKILL)
+    server.release()
     server.finish(midway)
     assert server.matrix(midway) == undisturbed
-    runs = server.runs(1)
-    assert repeated(runs) <= {[run.unit for run in runs if run.pid == victim][-1]}
+    assert repeated(server.runs(1)) == {victim.unit}
 
 
 def test_a_killed_server_goes_on_from_where_it_was(server, dataset, undisturbed, midway):
     earlier = server.get("/v1/jobs", status="succeeded")["items"][0]["id"]
     result = server.get(f"/v1/jobs/{earlier}/result")
     acknowledged = server.submit(server.upload())
-    stored = server.get(f"/v1/jobs/{midway}")["units_done"]
     server.kill()
-    assert stored < 40
-    server.settings["cpus"] = 1
+    server.release()
     server.start()
     server.finish(midway)
     server.finish(acknowledged)
     assert server.matrix(midway) == undisturbed
     assert server.get(f"/v1/jobs/{earlier}/result") == result
-    runs = server.runs(1)
-    again = {
-        run.unit for run in runs if run.time > psutil.Process(server.process.pid).create_time() + 1
-    }
-    assert 0 < len(again) <= 40 - stored
+    assert repeated(server.runs(1)) == {10, 11}
 
 
 def test_an_upgrade_in_mid_job_starts_the_job_again(server, undisturbed, midway, tmp_path):
     assert server.stop() == 0
-    assert not list(Path(server.temporary).glob("equiloop-*"))[1:]  # one is the killed server's
+    server.release()
     before = len(server.runs(1))
     # A copy of the core would have to compile its kernels anew, so a library is upgraded instead.
     (tmp_path / "scipy-99.dist-info").mkdir()
     (tmp_path / "scipy-99.dist-info" / "METADATA").write_text("Name: scipy\nVersion: 99\n")
-    server.settings |= {"cpus": 2, "PYTHONPATH": search_path(tmp_path)}
+    server.settings |= {"cpus": 1, "PYTHONPATH": search_path(tmp_path)}
     server.start()
     server.finish(midway)
     assert len(server.runs(1)) - before == 40

@@ -18,6 +18,8 @@ def run(shared, unit):
     if log := os.environ.get("TOY_LOG"):
         with Path(log).open("a") as file:
             print(options.seed, unit, os.getpid(), time.time(), file=file)
+    while unit >= (options.held_from or np.inf) and Path(log).with_name("hold").exists():
+        time.sleep(0.05)
     if unit == options.raises:
         raise ArithmeticError("the toy broke")
     if unit == options.crashes:

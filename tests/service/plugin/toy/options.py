@@ -11,6 +11,8 @@ class ToyOptions(Options):
     seed: int = Field(0, ge=0)
     padding: int = Field(0, ge=0, le=100_000)
     """Bytes of noise in each piece."""
+    held_from: int | None = None
+    """This unit and later ones wait for as long as there is a file `hold` beside the log."""
     raises: int | None = None
     """The unit that raises an error."""
     crashes: int | None = None

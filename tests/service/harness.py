@@ -154,9 +154,13 @@ class Server:
         return {k if k.isupper() else f"EQUILOOP_{k.upper()}": v for k, v in self.settings.items()}
 
     def start(self):
-        self.process = launch(self.command, self.log, TMPDIR=self.temporary, **self.environment())
+        variables = {"TMPDIR": self.temporary} | self.environment()
+        self.process = launch(self.command, self.log, **variables)
 
         def announced():
+            if self.process.poll() and "timed out during startup" in self.log.read_text():
+                # Ray's own time limit is fixed, and a very busy machine passes it.
+                self.process = launch(self.command, self.log, **variables)
             assert self.process.poll() is None, self.log.read_text()
             return re.search(r"ready.* (http://\S+?)/(?:#token=(\S+))?\n", self.log.read_text())
 

@@ -168,7 +168,7 @@ def test_other_refusals(refusal, study, files, monkeypatch):
     assert "--design" in refusal("run", files.data, "--out", "out")
     assert "is a file" in refusal("run", "absent.csv", "--out", files.data)
     assert "--graph is missing" in refusal("score", *study)
-    assert "--names" in refusal("design", "--out", "out")
+    assert "data, or the names" in refusal("design", "--out", "out")
     assert "EQUILOOP_SERVER" in refusal("jobs", "list")
     assert "--port" in refusal("serve", "--port", 70000)
 

@@ -84,8 +84,8 @@ def differences(table: pd.DataFrame, graphs: list[str], variables: list[str]) ->
         pairs = list(zip(edges.cause, edges.effect, strict=True))
         bends = layout.bends(variables, places, pairs)
         arrows = [
-            Arrow(*pair, bend, 1, *_STATUSES[status])
-            for pair, bend, status in zip(pairs, bends, edges.status, strict=True)
+            Arrow(cause, effect, bend, 1, *_STATUSES[status])
+            for (cause, effect), bend, status in zip(pairs, bends, edges.status, strict=True)
         ]
         sheet.text(corner[0] + MARGIN, corner[1] + MARGIN, title, 11, weight="bold")
         _draw(sheet, variables, places + corner + (0, 20), arrows)

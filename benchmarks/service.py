@@ -46,7 +46,7 @@ def serving(actors=2):
     with (
         tempfile.TemporaryDirectory() as folder,
         Network(),
-        Server(folder, cpus=actors) as server,
+        Server(folder, cpus=actors, RAY_worker_niceness=None) as server,
     ):
         server.await_actors(actors)
         yield server

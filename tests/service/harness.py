@@ -118,6 +118,8 @@ def launch(command, log, **environment):
     assert all(route.startswith("lab\t") for route in routes), "start it inside a Network"
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(("EQUILOOP_", "RAY_"))}
     path = search_path()
+    # Ray's actors yield to everything else, so on a busy machine a test would wait for minutes.
+    environment = {"RAY_worker_niceness": 0} | environment
     environment = {k: str(v) for k, v in environment.items() if v is not None}
     with log.open("w") as file:
         return subprocess.Popen(
@@ -151,7 +153,9 @@ class Server:
         self.stop()
 
     def environment(self):
-        return {k if k.isupper() else f"EQUILOOP_{k.upper()}": v for k, v in self.settings.items()}
+        return {
+            k if k[0].isupper() else f"EQUILOOP_{k.upper()}": v for k, v in self.settings.items()
+        }
 
     def start(self):
         variables = {"TMPDIR": self.temporary} | self.environment()

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from equiloop.api import HERE
+    from equiloop.api import Call
     from equiloop.api import design_template as design_template
     from equiloop.api import read_study as read_study
     from equiloop.api import score as score
@@ -24,8 +24,14 @@ if TYPE_CHECKING:
     from equiloop.study import Intervention as Intervention
     from equiloop.study import Study as Study
 
-    search, llc, check, curve = HERE.search, HERE.llc, HERE.check, HERE.curve
-    compare, predict, validate, design = HERE.compare, HERE.predict, HERE.validate, HERE.design
+    search: Call
+    llc: Call
+    check: Call
+    curve: Call
+    compare: Call
+    predict: Call
+    validate: Call
+    design: Call
 
 _EXPORTS = {
     "api:HERE": "search llc check curve compare predict validate design",

@@ -60,8 +60,9 @@ class Equiloop(click.Group):
                 )
 
     def main(self, *args: Any, **settings: Any) -> NoReturn:
+        settings["standalone_mode"] = False
         try:
-            sys.exit(super().main(*args, **settings | {"standalone_mode": False}) or 0)
+            sys.exit(super().main(*args, **settings) or 0)
         except click.exceptions.NoArgsIsHelpError as error:
             _leave(error.format_message(), REFUSED)
         except click.ClickException as error:

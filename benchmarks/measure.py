@@ -31,3 +31,8 @@ def analyse(kind, study, **options):
     """A whole job in this process."""
     job = Job.plan(kind, study, options_model(kind)(**options))
     return job.combine([job.run(index) for index in range(len(job.units))])
+
+
+def timed(kind, study, **options):
+    """The job's result, and its seconds on one thread."""
+    return cpu_seconds(lambda: analyse(kind, study, **options))

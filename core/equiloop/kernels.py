@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 import numba
 from platformdirs import user_cache_path
 
+_config: Any = numba.config  # numba's type stubs lack the settings used here
+_njit: Any = numba.njit
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -30,7 +32,7 @@ def _cache_folder(module: str) -> str:
     return str(root / hashlib.sha256(b"".join(sorted(_sources(module)))).hexdigest()[:16])
 
 
-_OPTIONS = {
+_OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "nsz"},  # vectorize, but keep inf and NaN
     "no_cfunc_wrapper": True,
@@ -39,16 +41,21 @@ _OPTIONS = {
 
 def kernel(function: Function) -> Function:
     """Called from Python: compiled at the first call, and kept on disk."""
-    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder(function.__module__)
+    usual, _config.CACHE_DIR = _config.CACHE_DIR, _cache_folder(function.__module__)
     try:
-        return numba.njit(cache=True, nogil=True, _nrt=True, **_OPTIONS)(function)
+        return _njit(cache=True, nogil=True, _nrt=True, **_OPTIONS)(function)
     finally:
-        numba.config.CACHE_DIR = usual
+        _config.CACHE_DIR = usual
+
+
+def inlined_kernel(function: Function) -> Function:
+    """Written into its callers: it costs no call, and is not compiled apart."""
+    return _njit(inline="always", **_OPTIONS)(function)
 
 
 def inner_kernel(function: Function, *, allocates: bool = True) -> Function:
     """For other kernels alone to call: Python has no way in, which saves time in compiling."""
-    compiled = numba.njit(no_cpython_wrapper=True, _nrt=allocates, **_OPTIONS)(function)
+    compiled = _njit(no_cpython_wrapper=True, _nrt=allocates, **_OPTIONS)(function)
     template = compiled.get_call_template  # else it is compiled anew for each constant passed to it
     compiled.get_call_template = lambda args, kws: template(
         tuple(map(numba.types.unliteral, args)), kws

@@ -74,12 +74,12 @@ class GraphOptions(ModelOptions, RandomOptions):
 
 
 class RestartOptions(GraphOptions):
-    restarts: int = Field(48, ge=1, le=1_000_000)
+    restarts: int = Field(64, ge=1, le=1_000_000)
     """Searches on the full data."""
 
 
 class StabilityOptions(GraphOptions, ResamplingOptions):
-    subsample_restarts: int = Field(2, ge=1, le=10_000)
+    subsample_restarts: int = Field(4, ge=1, le=10_000)
     """Searches on each half."""
 
 

@@ -32,7 +32,7 @@ class _Pointer(models.PrimitiveModel):
 class _FieldType(AttributeTemplate):
     key = Reference
 
-    def generic_resolve(self, kind: Reference, name: str) -> Any:
+    def generic_resolve(self, kind: Reference, name: str) -> Any:  # type: ignore[override]
         field = kind.target[kind.target.fields.index(name)]
         return Reference(field) if isinstance(field, types.BaseNamedTuple) else field
 
@@ -47,12 +47,13 @@ def _field(context: Any, builder: Any, kind: Reference, pointer: Any, name: str)
     return imputils.impl_ret_borrowed(context, builder, field, builder.load(address))
 
 
-@intrinsic
-def by_reference(_: Any, record: Any) -> Any:
-    """Read like `record`, until the calling kernel returns. It does not keep the arrays alive:
-    use it only on an argument that came from Python."""
-
+def _refer(_: Any, record: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return cgutils.alloca_once_value(builder, arguments[0])
 
     return Reference(record)(record), build
+
+
+by_reference: Any = intrinsic(_refer)
+"""Reads like its argument, until the calling kernel returns. It does not keep the arrays alive, so
+use it only on an argument that came from Python."""

@@ -15,9 +15,3 @@ def score(study: Study, graph: Graph, options: ModelOptions) -> float:
     if reason := found.failure(study):
         raise InputError(f"This graph has no score: {reason}. Try it with fewer edges.")
     return found.score
-
-
-def warm() -> None:
-    from equiloop.warm import warm
-
-    warm()

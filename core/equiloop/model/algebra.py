@@ -1,4 +1,4 @@
-"""Linear algebra on small matrices, in place, where a call to LAPACK would cost more than the work."""
+"""Linear algebra in place, on matrices too small or too sparse for LAPACK."""
 
 import math
 
@@ -30,29 +30,46 @@ def dot(a: np.ndarray, b: np.ndarray) -> float:
 
 
 @lean_kernel
+def _eliminate_four(a: np.ndarray, first: int, size: int, nonzero: np.ndarray) -> None:
+    """Take four finished rows of U from the rest. Only runs of nonzeros are worked on, so leading
+    blocks that do not touch each other cost little."""
+    p, q, r, s, count, start = a[first], a[first + 1], a[first + 2], a[first + 3], 0, 0
+    for i in range(np.uint64(first + 4), np.uint64(size)):
+        nonzero[np.uint64(count)] = i
+        count += abs(p[i]) + abs(q[i]) + abs(r[i]) + abs(s[i]) != 0
+    for end in range(1, count + 1):
+        if end == count or nonzero[end] != nonzero[end - 1] + 1:
+            for t in range(end):
+                k = np.uint64(nonzero[t])
+                row, pi, qi, ri, si = a[k], p[k], q[k], r[k], s[k]
+                for j in range(np.uint64(nonzero[max(t, start)]), np.uint64(nonzero[end - 1] + 1)):
+                    row[j] -= pi * p[j] + qi * q[j] + ri * r[j] + si * s[j]
+            start = end
+
+
+@lean_kernel
 def cholesky(a: np.ndarray, size: int, nonzero: np.ndarray) -> bool:
     """Replace the upper triangle of A by U, with A = UᵀU. False if A is not positive definite.
 
-    Only runs of nonzeros are worked on, so leading blocks that do not touch each other cost little.
-    `nonzero` is room for `size` indices.
+    `nonzero` is room for `size` indices. Indices are unsigned so that loops vectorize.
     """
-    for k in range(size):
-        pivot, count, start = a[k], 0, 0
-        if not pivot[k] > 0:
-            return False
-        pivot[k] = math.sqrt(pivot[k])
-        scale = 1 / pivot[k]
-        for i in range(k + 1, size):
-            if pivot[i] != 0:
-                pivot[i], nonzero[count], count = pivot[i] * scale, i, count + 1
-        for end in range(1, count + 1):
-            if end == count or nonzero[end] != nonzero[end - 1] + 1:
-                for t in range(end):
-                    row, factor = a[nonzero[t]], pivot[nonzero[t]]
-                    first, last = nonzero[max(t, start)], nonzero[end - 1] + 1
-                    for i in range(np.uint64(first), np.uint64(last)):  # unsigned: vectorizes
-                        row[i] -= factor * pivot[i]
-                start = end
+    first, end = 0, np.uint64(size)
+    while first < size:
+        last = first + 4 if size - first > 8 else size
+        for k in range(np.uint64(first), np.uint64(last)):
+            if not a[k, k] > 0:
+                return False
+            inverse = 1 / a[k, k]
+            for i in range(k + np.uint64(1), np.uint64(last)):
+                factor = a[k, i] * inverse
+                for j in range(i, end if factor else i):
+                    a[i, j] -= factor * a[k, j]
+            scale = math.sqrt(inverse)
+            for j in range(k, end):
+                a[k, j] *= scale
+        if last < size:
+            _eliminate_four(a, first, size, nonzero)
+        first = last
     return True
 
 
@@ -61,8 +78,9 @@ def solve_lower(u: np.ndarray, x: np.ndarray, size: int) -> None:
     """x ← U⁻ᵀ x."""
     for k in range(size):
         x[k] /= u[k, k]
-        if x[k] != 0:
-            add_scaled(x[k + 1 : size], -x[k], u[k, k + 1 : size])
+        known = x[k]
+        for i in range(np.uint64(k + 1), np.uint64(size if known else 0)):
+            x[i] -= known * u[k, i]
 
 
 @lean_kernel

@@ -67,7 +67,9 @@ def _add_moments(sample: Sample, part: Component) -> None:
             for a in range(len(columns)):
                 about = sums[columns[a]] / count if shifted else 0.0
                 for b in range(len(columns)):
-                    part.moments[s, a, b] += moments[columns[a], columns[b]] - about * sums[columns[b]]
+                    part.moments[s, a, b] += (
+                        moments[columns[a], columns[b]] - about * sums[columns[b]]
+                    )
 
 
 @lean_kernel

@@ -27,6 +27,8 @@ from equiloop.model.prior import LOG_2PI, add_prior, prior_of
 from equiloop.model.sample import EXACT_FIT, SPARE_CELLS, Model, Sample
 from equiloop.reference import by_reference
 
+STEPS = 600
+
 
 class Fit(NamedTuple):
     score: float  # −log evidence; inf if the mechanisms are not allowed, NaN if not converged
@@ -81,10 +83,19 @@ def _factorize(hessian: np.ndarray, damping: float, factor: np.ndarray, room: np
 
 @inner_kernel
 def optimize(
-    sample: Sample, model: Model, part: Component, theta: np.ndarray, tolerance: float, limit: int
+    sample: Sample,
+    model: Model,
+    part: Component,
+    theta: np.ndarray,
+    tolerance: float,
+    ceiling: float,
 ) -> Fit:
     """From the slopes in `theta`, with Levenberg and Marquardt's damping, until the undamped Newton
-    decrement is below `tolerance`."""
+    decrement is below `tolerance`.
+
+    Once the score is sure to stay above `ceiling`, it stops with a score that is only a bound, and
+    with NaN as the misfit.
+    """
     n, prior, edges = part.size, prior_of(sample, model, part), inner_edges(part)
     cells = regimes(sample, part) if edges.shape[1] else np.zeros(0)
     gradient, step, room = np.zeros(n), np.zeros(n), np.full(n, 0)
@@ -92,7 +103,7 @@ def optimize(
     _complete(model, part, theta)
     trial, value, misfit, promised = theta.copy(), math.inf, math.inf, 0.0
     damping, least = 0.0, 1e-3  # what to try if no damping fails
-    for steps in range(1, limit + 1):
+    for steps in range(1, STEPS + 1):
         step.fill(0.0)  # the trial's derivatives borrow `step` and `factor`
         for a in range(n):
             factor[a, a:].fill(0.0)
@@ -110,16 +121,21 @@ def optimize(
             least, damping = max(damping / 5, 1e-10), damping / 5
             if promised < 1e-2 or gained > 0.95 * promised:
                 damping = 0.0
-        while value < math.inf and damping < 1e12 and not _factorize(hessian, damping, factor, room):
+        while (
+            value < math.inf and damping < 1e12 and not _factorize(hessian, damping, factor, room)
+        ):
             damping = 4 * damping if damping else least
         if not (value < math.inf and damping < 1e12):
             break
         assign(step, gradient)
         solve_lower(factor, step, n)
         decrement = dot(step, step)
+        score = value + half_log_determinant(factor, n) - n * LOG_2PI / 2
         if damping == 0 and decrement < tolerance:
-            occam = half_log_determinant(factor, n) - n * LOG_2PI / 2
-            return Fit(value + occam, value, misfit, steps, theta, factor)
+            return Fit(score - decrement / 2, value, misfit, steps, theta, factor)
+        bound = score - 4 * decrement - 20  # eight times the fall that Newton's method foresees
+        if damping == 0 and steps > 1 and bound > ceiling:
+            return Fit(bound, value, math.nan, steps, theta, factor)
         solve_upper(factor, step, n)
         promised = decrement / 2
         for a in range(n):
@@ -131,7 +147,7 @@ def optimize(
 @inner_kernel
 def loop_gain(part: Component, theta: np.ndarray) -> float:
     """The spectral radius of the baseline's slopes. From 1, a disturbance grows without end."""
-    m, rounds, growth = len(part.width), 128, 0.0
+    m, rounds, growth = len(part.width), 48, 0.0
     now, then = np.zeros(m), np.zeros(m)
     for v in range(m):
         now[v] = math.sin(v + 1.0)
@@ -170,5 +186,5 @@ def fit_component(
         for a in range(1, part.width[v] - 1):
             if part.inside[part.columns[v, a]] >= 0:
                 theta[part.slot[s, a]] *= stretch[part.columns[v, a], variables[v]]
-    fit = optimize(sample, model, part, theta, 1e-9, 2000)
+    fit = optimize(sample, model, part, theta, 1e-10, math.inf)
     return part, fit, loop_gain(part, fit.theta)

@@ -55,7 +55,12 @@ def _gaussian_sums(
 
 @inner_kernel
 def _sech_sums(
-    sample: Sample, part: Component, s: int, theta: np.ndarray, first: np.ndarray, second: np.ndarray
+    sample: Sample,
+    part: Component,
+    s: int,
+    theta: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
 ) -> float:
     """The same sums for the loss log(π cosh e), which needs the cells themselves."""
     v, slot = part.owner[s], part.slot[s]
@@ -91,14 +96,20 @@ def _sech_sums(
 
 @lean_kernel
 def _log_cosh(e: np.ndarray, tanh: np.ndarray) -> float:
-    """Σ log(2 cosh e), and tanh e, from one exponential a cell."""
+    """Σ log(2 cosh e), and tanh e, from exp(−2|e|).
+
+    That is its series at a 64th, squared six times: good to 1e-13, and unlike `exp` it vectorizes.
+    """
     total, product = 0.0, 1.0
     for k in range(len(e)):
-        tanh[k] = math.exp(-2 * abs(e[k]))
-    for k in range(len(e)):
+        x, small = -min(abs(e[k]), 20.0) / 32, 1.0
+        for order in range(8, 0, -1):
+            small = 1 + small * (x * (1 / order))
+        for _ in range(6):
+            small *= small
         total += abs(e[k])
-        product *= 1 + tanh[k]
-        tanh[k] = math.copysign((1 - tanh[k]) / (1 + tanh[k]), e[k])
+        product *= 1 + small
+        tanh[k] = math.copysign((1 - small) / (1 + small), e[k])
     return total + math.log(product)
 
 
@@ -185,7 +196,7 @@ def add_feedback(
 ) -> float:
     """The term −log |det(I − B)| of every cell. Each regime is reached from the first."""
     cause, effect, count, m = edges[0], edges[1], edges.shape[1], len(part.width)
-    anchor, total, onward = np.zeros((m, m)), np.zeros((m, m)), np.zeros(count)
+    anchor, total = np.zeros((m, m)), np.zeros((m, m))
     slot, slopes, change = np.full(count, -1), np.zeros(count), np.zeros(count)
     for v in range(m):
         anchor[v, v] = 1.0
@@ -204,7 +215,7 @@ def add_feedback(
             assign(slopes, change)
             anchor_log, anchored = log_determinant, True
         value -= cells[c] * log_determinant
-        _add_coupling(total, cause, effect, slot, cells[c], onward, gradient, hessian)
+        _add_coupling(total, cause, effect, slot, cells[c], gradient, hessian)
     return value
 
 
@@ -215,7 +226,6 @@ def _add_coupling(
     effect: np.ndarray,
     slot: np.ndarray,
     cells: float,
-    onward: np.ndarray,
     gradient: np.ndarray,
     hessian: np.ndarray,
 ) -> None:

@@ -9,9 +9,9 @@ from equiloop.options import ModelOptions
 from equiloop.prepare import SMALL_CONDITION
 from equiloop.study import Study
 
-# A variable's role in a condition. Where several apply, the greatest holds.
+# A variable's role in a condition
 BASELINE = 0  # the mechanism that all undisturbed conditions share
-SHIFTED = 1  # a new mechanism in a small condition: the baseline, with its own μ
+SHIFTED = 1  # a new mechanism on too few cells above the least value: the baseline, with its own μ
 OWN = 2  # a new mechanism
 CUT = 3  # set from outside or constant: no equation
 
@@ -41,7 +41,8 @@ class Sample(NamedTuple):
     moments: np.ndarray  # (K + 1, d + 1, d + 1): Σ x xᵀ in each condition, and last in all
     squares: np.ndarray  # (K + 1, d + 1): their diagonals
     role: np.ndarray  # (d, K): each variable's role if it has no parents
-    child_role: np.ndarray  # (d, K): the role that each variable gives to its children
+    renewed: np.ndarray  # (d, K): its role with a new mechanism
+    inhibited: np.ndarray  # (d, K): where its activity is changed
     centre: np.ndarray  # (d,)
     cells: np.ndarray  # (d, cells), for sech noise only
     first_cell: np.ndarray  # (K + 1,)
@@ -60,7 +61,7 @@ class Source(NamedTuple):
     @classmethod
     def of(cls, study: Study, options: ModelOptions) -> "Source":
         cells = [condition.cells for condition in study.conditions]
-        centre = sum(x.sum(0) for x in cells) / sum(map(len, cells))
+        centre = np.sum([x.sum(0) for x in cells], axis=0) / sum(map(len, cells))
         types = study.targets("activity"), study.targets("abundance", "mechanism")
         return cls(study, Model.of(options), centre, *types, study.targets("perfect"))
 
@@ -72,37 +73,49 @@ class Source(NamedTuple):
         first = np.r_[0, np.cumsum(sizes)]
         moments = np.empty((len(rows) + 1, d + 1, d + 1))
         cells = np.empty((d, first[-1] if self.model.sech else 0))
-        constant = np.empty((len(rows), d), dtype=bool)
+        above = np.zeros((len(rows), d), np.int64)
         for c, (condition, kept) in enumerate(zip(conditions, rows, strict=True)):
-            x = _gather(condition.cells, kept, self.centre, constant[c])
+            x = _gather(condition.cells, kept, self.centre, above[c])
             np.matmul(x.T, x, out=moments[c])
             if self.model.sech:
                 cells[:, first[c] : first[c + 1]] = x[:, :d].T
         moments[:-1].sum(0, out=moments[-1])
 
         small = sizes[:, None] < SMALL_CONDITION
-        new = np.where(small, SHIFTED, OWN)
-        cut = self.perfect | (constant & ~small) | (sizes[:, None] == 0)
-        role = np.where(cut, CUT, new * self.changed)
+        cut = self.perfect | ((above == 0) & ~small) | (sizes[:, None] == 0)
+        new = np.where(cut, CUT, np.where(above < SMALL_CONDITION - 1, SHIFTED, OWN))
+        role = np.where(cut | self.changed, new, BASELINE)
         squares = np.einsum("cii->ci", moments).copy()
-        if small.any():
-            role[_unfit_baselines(moments, squares, role)] = CUT
-        roles = (np.ascontiguousarray(r.T, dtype=np.int8) for r in (role, new * self.activity))
-        return Sample(moments, squares, next(roles), next(roles), self.centre.copy(), cells, first)
+        if (new == SHIFTED).any():
+            unfit = _unfit_baselines(moments, squares, role)
+            role[unfit] = new[unfit] = CUT
+        roles = (np.ascontiguousarray(r.T, dtype=np.int8) for r in (role, new, self.activity))
+        return Sample(
+            moments,
+            squares,
+            next(roles),
+            next(roles),
+            next(roles),
+            self.centre.copy(),
+            cells,
+            first,
+        )
 
 
 @kernel
 def _gather(
-    cells: np.ndarray, rows: np.ndarray, centre: np.ndarray, constant: np.ndarray
+    cells: np.ndarray, rows: np.ndarray, centre: np.ndarray, above: np.ndarray
 ) -> np.ndarray:
-    """The rows about the centre, with a column of ones. Marks the constant variables."""
-    x = np.ones((len(rows), len(centre) + 1))
-    constant.fill(True)
+    """The rows about the centre, with a column of ones. Counts the cells above each least value."""
+    x, least = np.ones((len(rows), len(centre) + 1)), np.full(len(centre), np.inf)
     for k in range(len(rows)):
-        cell, first = cells[rows[k]], cells[rows[0]]
+        cell = cells[rows[k]]
         for i in range(len(centre)):
             x[k, i] = cell[i] - centre[i]
-            constant[i] &= cell[i] == first[i]
+            least[i] = x[k, i] if x[k, i] < least[i] else least[i]
+    for k in range(len(rows)):
+        for i in range(len(centre)):
+            above[i] += x[k, i] > least[i]
     return x
 
 
@@ -121,13 +134,13 @@ def _unfit_baselines(moments: np.ndarray, squares: np.ndarray, role: np.ndarray)
 @lean_kernel
 def assign_roles(sample: Sample, j: int, parents: np.ndarray, role: np.ndarray) -> None:
     """The role of variable j in each condition, given its parents (the paper's Figure 1)."""
-    lowest = CUT
+    lowest, renewed = np.int8(CUT), sample.renewed[j]
     for c in range(len(role)):
         role[c] = sample.role[j, c]
     for k in range(len(parents)):
-        given = sample.child_role[parents[k]]
+        inhibited = sample.inhibited[parents[k]]
         for c in range(len(role)):
-            role[c] = max(role[c], given[c])
+            role[c] = max(role[c], np.int8(inhibited[c] * renewed[c]))
     for c in range(len(role)):
         lowest = min(lowest, role[c])
     if lowest == SHIFTED:  # with nothing to shift from, the first such condition is the baseline

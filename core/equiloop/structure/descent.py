@@ -5,43 +5,46 @@ from typing import NamedTuple
 
 import numpy as np
 
-from equiloop.kernels import inner_kernel, lean_kernel
+from equiloop.kernels import inlined_kernel, inner_kernel, lean_kernel
 from equiloop.model.algebra import assign
 from equiloop.model.sample import Model, Sample
-from equiloop.structure.draft import (
-    Bench,
-    Draft,
-    commit,
-    estimate,
-    feedback_change,
-    ignore_feedback,
-    trace_effects,
-)
+from equiloop.structure.draft import Bench, Draft, commit
+from equiloop.structure.effects import feedback_change, ignore_feedback, trace_effects
+from equiloop.structure.estimate import estimate
 from equiloop.structure.ledger import INSTABILITY, SCORE, Ledger, component_verdict, family_key
 
-ADD, DROP, LOOP = range(3)  # a variable's best moves; LOOP is the best addition that closes a loop
+# A variable's best moves
+ADD = 0
+DROP = 1
+LOOP = 2  # the addition that closes a loop of three or more
+FEED = 3  # under the nonlinear prior, an addition from outside into a loop
+MOVES = 4
+
 FRESH, STALE, LOOSE = range(3)  # its moves are known; need ranking; its slopes need fitting too
 FOREVER = 1 << 62
 SLACK = 0.05
-"""A smaller gain in the score is not worth a step."""
+"""A smaller gain in the score is not worth a step. Nor, after a kick, is one below HOPE times the
+distance from the score to beat."""
+HOPE = 0.03
+USELESS = 8.0
+"""An addition that would lose more than this."""
 
 
 class Moves(NamedTuple):
-    change: np.ndarray  # (d, 3): in the score, by each variable's best ADD, DROP and LOOP
-    cause: np.ndarray  # (d, 3): the parent that each of them adds or drops
+    change: np.ndarray  # (d, MOVES): in the score, by each variable's best move of each kind
+    cause: np.ndarray  # (d, MOVES): the parent that each of them adds or drops
     state: np.ndarray  # (d,): FRESH, STALE or LOOSE
 
 
 class Rules(NamedTuple):
     limit: int  # of edges
     acyclic: np.ndarray  # (1,)
+    wary: np.ndarray  # (1,): whether only kicks may take a parent from a variable on a loop
     held: np.ndarray  # (d, d) by effect and cause: the last round in which an edge may not change
     round: np.ndarray  # (1,)
     eagerness: np.ndarray  # (d,): weighs each variable's gains, to vary the order of steps
     acts: np.ndarray  # (d,): whether a variable is the target of an activity intervention
     below: np.ndarray  # (d,): marks descendants
-    queue: np.ndarray  # (d,)
-    tune: np.ndarray
 
 
 class Search(NamedTuple):
@@ -67,15 +70,17 @@ def score(draft: Draft) -> float:
 
 
 @lean_kernel
-def mark_descendants(graph: np.ndarray, j: int, below: np.ndarray, queue: np.ndarray) -> None:
-    below.fill(False)
-    below[j], queue[0], count = True, j, 1
-    while count:
-        count -= 1
-        children = graph[queue[count]]
-        for i in range(len(children)):
-            if children[i] and not below[i]:
-                below[i], queue[count], count = True, i, count + 1
+def mark_descendants(draft: Draft, j: int, below: np.ndarray) -> None:
+    """j counts as one."""
+    for v in range(len(below)):
+        below[v] = v == j
+    grown = True
+    while grown:
+        grown = False
+        for v in range(len(below)):
+            for a in range(0 if below[v] else draft.degree[v]):
+                if below[np.uint64(draft.parents[v, a])]:
+                    below[v] = grown = True
 
 
 @lean_kernel
@@ -102,10 +107,12 @@ def _correction(search: Search, j: int, toggled: int) -> float:
         for a in range(1, q - 1):
             search.family[spare.columns[a], j] = True
         alone = spare.columns[q - 1 : q]
-        exact = component_verdict(sample, model, ledger, search.draft, search.family, alone, key)
+        exact = component_verdict(
+            sample, model, ledger, search.draft, search.family, alone, key, math.inf
+        )
         search.family.fill(False)
-        ignore_feedback(sample, spare, j)
-        drafted = estimate(sample, spare, q, search.draft.ridge[j], model.slope_scale, False, False)
+        ignore_feedback(spare, j)
+        drafted = estimate(sample, search.draft, spare, q, model.slope_scale, False, False)
         ledger.verdicts[place, SCORE] = exact[SCORE] - drafted if drafted < math.inf else 0.0
         ledger.keys[place] = ~key
     return ledger.verdicts[place, SCORE]
@@ -114,7 +121,7 @@ def _correction(search: Search, j: int, toggled: int) -> float:
 @lean_kernel
 def _look_from(search: Search, j: int) -> None:
     if search.rules.acyclic[0]:
-        ignore_feedback(search.sample, search.bench, j)
+        ignore_feedback(search.bench, j)
     else:
         trace_effects(search.sample, search.draft, search.bench, j)
 
@@ -131,17 +138,17 @@ def _loosen_loops(draft: Draft, state: np.ndarray, j: int) -> None:
 
 @lean_kernel
 def step(search: Search, j: int, toggled: int, worst: float) -> bool:
-    """Add or drop a parent of j (−1: only fit its slopes), if the score changes by under `worst`."""
+    """Add or drop a parent of j (−1: only fit its slopes), if that loses less than `worst`."""
     sample, model, draft, bench = search.sample, search.model, search.draft, search.bench
     state, rules = search.moves.state, search.rules
     state[j] = STALE
     if rules.acyclic[0] and toggled >= 0 and not draft.graph[toggled, j]:
-        mark_descendants(draft.graph, j, rules.below, rules.queue)
+        mark_descendants(draft, j, rules.below)
         if rules.below[toggled]:
             return False
     _look_from(search, j)
     q = _propose(draft, bench.columns, j, toggled)
-    if not estimate(sample, bench, q, draft.ridge[j], model.slope_scale, False, True) < math.inf:
+    if not estimate(sample, draft, bench, q, model.slope_scale, False, True) < math.inf:
         return False
     if model.nonlinear or model.sech:
         bench.found[0] += _correction(search, j, toggled)
@@ -159,7 +166,7 @@ def step(search: Search, j: int, toggled: int, worst: float) -> bool:
     return True
 
 
-@lean_kernel
+@inlined_kernel
 def _correct(search: Search, j: int) -> None:
     """Turn the draft's changes into the chosen model's, for each parent and the best candidates."""
     change, parents, left = search.bench.change, search.draft.graph[:, j], search.spare.change
@@ -171,7 +178,8 @@ def _correct(search: Search, j: int) -> None:
             left[i] = math.inf
         else:
             change[i] = math.inf
-    shortlist = max(2, 100 // len(search.bench.role)) if search.model.nonlinear else 2
+    wide = (40 if search.model.sech else 80) // len(search.bench.role)
+    shortlist = max(2, wide * search.model.nonlinear)
     for _ in range(shortlist):
         best = 0
         for i in range(len(left)):
@@ -184,44 +192,69 @@ def _correct(search: Search, j: int) -> None:
 def rank(search: Search, j: int) -> None:
     """Find j's best moves."""
     sample, model, draft, bench = search.sample, search.model, search.draft, search.bench
-    rules, moves, change = search.rules, search.moves, bench.change
-    ridge, held = draft.ridge[j], rules.held[j]
+    rules, ledger, change = search.rules, search.ledger, bench.change
+    held = rules.held[j]
     _look_from(search, j)
     if rules.acyclic[0]:
-        mark_descendants(draft.graph, j, rules.below, rules.queue)
+        mark_descendants(draft, j, rules.below)
     for i in range(len(change)):
         barred = held[i] >= rules.round[0] or (rules.acyclic[0] and rules.below[i])
         change[i] = math.inf if barred or rules.acts[i] or draft.graph[i, j] else 0.0
     q = _propose(draft, bench.columns, j, -1)
-    now = estimate(sample, bench, q, ridge, model.slope_scale, True, False)
+    family, on_loop = family_key(ledger, j, bench.columns[1 : q - 1]), False
+    for a in range(1, q - 1):
+        on_loop |= abs(draft.total[j, bench.columns[a]]) > 1e-9
+    now = estimate(sample, draft, bench, q, model.slope_scale, True, False)
     for i in range(len(change)):
         barred = held[i] >= rules.round[0] or (rules.acyclic[0] and rules.below[i])
-        if not barred and (rules.acts[i] or draft.graph[i, j]):
-            q = _propose(draft, bench.columns, j, i)
-            change[i] = estimate(sample, bench, q, ridge, model.slope_scale, False, False) - now
+        if barred or not (rules.acts[i] or draft.graph[i, j]):
+            continue
+        # Away from loops, a move's worth depends on the parents alone. Near one, a useless
+        # addition is taken to stay useless.
+        looped = not rules.acyclic[0] and (on_loop or abs(draft.total[j, i]) > 1e-9)
+        key = 3 * family + ledger.token[i, j] + looped
+        place = key & (len(ledger.keys) - 1)
+        if ledger.keys[place] == key:
+            change[i] = ledger.verdicts[place, SCORE]
+            continue
+        q = _propose(draft, bench.columns, j, i)
+        change[i] = estimate(sample, draft, bench, q, model.slope_scale, False, False) - now
+        if not looped or (change[i] > USELESS and not draft.graph[i, j]):
+            ledger.keys[place], ledger.verdicts[place, SCORE] = key, change[i]
     if model.nonlinear or model.sech:
         _correct(search, j)
+    _note_best_moves(search, j)
+
+
+@lean_kernel
+def _note_best_moves(search: Search, j: int) -> None:
+    """The draft misjudges loops under the nonlinear prior. There the moves that touch one are left
+    to kicks, which are scored exactly."""
+    draft, moves, change = search.draft, search.moves, search.bench.change
     moves.change[j].fill(math.inf)
     for i in range(len(change)):
-        kind = DROP if draft.graph[i, j] else ADD
-        looped = abs(draft.total[j, i]) > 1e-9 and not rules.acyclic[0]
-        if change[i] < moves.change[j, kind] and not (looped and model.nonlinear and rules.tune[11]):
-            moves.change[j, kind], moves.cause[j, kind] = change[i], i
-        closes = kind == ADD and looped and not draft.graph[j, i]
-        if closes and change[i] < moves.change[j, LOOP]:
-            moves.change[j, LOOP], moves.cause[j, LOOP] = change[i], i
+        closes = abs(draft.total[j, i]) > 1e-9 and not search.rules.acyclic[0]
+        doubted = search.model.nonlinear and (closes or abs(draft.total[j, j] - 1) > 1e-9)
+        if draft.graph[i, j]:
+            kinds = -1 if doubted and search.rules.wary[0] else DROP, -1
+        else:
+            longer = LOOP if closes and not draft.graph[j, i] else -1
+            kinds = (-1 if closes else FEED) if doubted else ADD, longer
+        for kind in kinds:
+            if kind >= 0 and change[i] < moves.change[j, kind]:
+                moves.change[j, kind], moves.cause[j, kind] = change[i], i
     moves.state[j] = FRESH
 
 
 @lean_kernel
-def settle(search: Search, passes: int, slack: float) -> None:
+def settle(search: Search, slack: float) -> None:
     """Let the slopes in loops adjust to each other."""
     state = search.moves.state
-    for _ in range(passes):
+    for _ in range(4):
         moved = False
         for j in range(len(state)):
             if state[j] == LOOSE:
-                moved |= step(search, j, -1, -slack)
+                moved |= step(search, j, -1, -max(slack, 4 * SLACK))
         if not moved:
             break
     for j in range(len(state)):
@@ -230,14 +263,15 @@ def settle(search: Search, passes: int, slack: float) -> None:
 
 @lean_kernel
 def descend(search: Search, goal: float) -> bool:
-    """Take the best step until none gains. An edge dropped stays out for the round.
+    """Take the best step until none gains, or helps to reach `goal`. An edge dropped stays out
+    for the round.
 
     False if the graph could not be brought within the limit.
     """
     draft, moves, rules = search.draft, search.moves, search.rules
     while True:
-        slack = max(SLACK, rules.tune[8] * (score(draft) - goal))
-        settle(search, int(rules.tune[9]), max(rules.tune[10], slack))
+        slack = max(SLACK, HOPE * (score(draft) - goal))
+        settle(search, slack)
         edges = add = drop = 0
         for j in range(len(draft.degree)):
             if moves.state[j] != FRESH:

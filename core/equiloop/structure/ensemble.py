@@ -43,7 +43,12 @@ class Ensemble:
         """Each counts alike. The graphs stay in the ensembles' order."""
         before = np.cumsum([0, *(len(e.weights) for e in ensembles)])
         return cls(
-            np.hstack([e.links + [[n], [0], [0]] for e, n in zip(ensembles, before, strict=False)]),
+            np.hstack(
+                [
+                    e.links + np.array([[n], [0], [0]])
+                    for e, n in zip(ensembles, before, strict=False)
+                ]
+            ),
             np.concatenate([e.slopes for e in ensembles]),
             np.concatenate([e.weights for e in ensembles]) / len(ensembles),
             np.vstack([e.verdicts for e in ensembles]),

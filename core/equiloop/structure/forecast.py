@@ -86,7 +86,7 @@ def draw_systems(
         if k in chosen and len(found.weights):
             fitted = fit_graph(sample, problem.source.model, graph, starts=2)
             if math.isfinite(fitted.score):
-                drawn = draw_baselines(fitted, DRAWS * np.count_nonzero(chosen == k), rng)
+                drawn = draw_baselines(fitted, DRAWS * int(np.sum(chosen == k)), rng)
                 systems[chosen == k] = drawn.reshape(-1, DRAWS, *found.shape)
     return systems.reshape(-1, *found.shape)
 

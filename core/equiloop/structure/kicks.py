@@ -3,18 +3,26 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
-from equiloop.kernels import lean_kernel
+from equiloop.kernels import inlined_kernel, lean_kernel
 from equiloop.model.algebra import assign
-from equiloop.structure.descent import ADD, FOREVER, LOOP, Moves, Search, mark_descendants, step
+from equiloop.structure.descent import (
+    FEED,
+    FOREVER,
+    LOOP,
+    Moves,
+    Search,
+    descend,
+    mark_descendants,
+    score,
+    step,
+)
 from equiloop.structure.draft import Draft, copy_draft
 
-# What a kick does to the edge i → j
+# What a kick does to the edge i → j. For i = j, REVERSE and MIRROR make j's FEED and LOOP moves.
 REVERSE = 0
-REMOVE = 1
-MIRROR = 2  # adds j → i; for i = j, the edge into j that closes the best longer loop
-EXCHANGE = 3  # i and j exchange their other parents, and the edge is reversed unless it is mutual
+MIRROR = 1  # adds j → i
+REMOVE = 2
+EXCHANGE = 3  # in a loop of two, i and j exchange their other parents
 KICKS = 4
 
 
@@ -49,49 +57,46 @@ def reverse(search: Search, i: int, j: int) -> bool:
     if graph[j, i] or rules.held[i, j] == FOREVER or not force(search, i, j, True):
         return False
     if rules.acyclic[0]:
-        mark_descendants(graph, i, rules.below, rules.queue)
+        mark_descendants(search.draft, i, rules.below)
         for k in range(len(graph) if rules.below[j] else 0):
             if graph[k, j] and rules.below[k] and not force(search, k, j, False):
                 return False
     return force(search, j, i, True)
 
 
-@lean_kernel
+@inlined_kernel
 def _exchange(search: Search, i: int, j: int) -> bool:
-    graph, moved = search.draft.graph, False
-    mutual = graph[j, i]
-    if mutual and i > j:
-        return False
+    graph, differences = search.draft.graph, 0
     for k in range(len(graph)):
-        moved |= k != i and k != j and graph[k, i] != graph[k, j]
-    if not moved or not force(search, i, j, True):
-        return False
-    if mutual and not force(search, j, i, True):
-        return False
+        differences += graph[k, i] != graph[k, j]
+    possible = differences > 2 and force(search, i, j, False) and force(search, j, i, False)
     for k in range(len(graph)):
-        differs = k != i and k != j and graph[k, i] != graph[k, j]
-        if differs and not (force(search, k, i, False) and force(search, k, j, False)):
-            return False
-    return force(search, j, i, True) and (not mutual or force(search, i, j, True))
+        if possible and graph[k, i] != graph[k, j]:
+            possible = force(search, k, i, False) and force(search, k, j, False)
+    return possible and force(search, j, i, True) and force(search, i, j, True)
 
 
-@lean_kernel
-def kick(search: Search, kind: int, i: int, j: int) -> bool:
-    """False if it does not apply. The draft may then be half changed."""
-    rules = search.rules
-    rules.round[0] += 1
+@inlined_kernel
+def _kick(search: Search, kind: int, i: int, j: int) -> bool:
+    moves, mutual = search.moves, search.draft.graph[j, i]
     if i == j:
-        move = LOOP if kind == MIRROR else ADD
-        possible = kind in (MIRROR, REMOVE) and search.moves.change[j, move] < math.inf
-        if move == ADD and not (search.model.nonlinear or search.model.sech or rules.tune[12]):
-            return False
-        return possible and force(search, search.moves.cause[j, move], j, True)
+        move = LOOP if kind == MIRROR else FEED
+        known = kind <= MIRROR and moves.change[j, move] < math.inf
+        return known and force(search, moves.cause[j, move], j, True)
     if kind == REVERSE:
         return reverse(search, i, j)
     if kind == REMOVE:
-        if rules.tune[13] and abs(search.draft.total[j, i]) < 1e-9 and rules.limit >= search.draft.graph.size:
-            return False
         return force(search, i, j, True)
     if kind == MIRROR:
-        return not (rules.acyclic[0] or search.draft.graph[j, i]) and force(search, j, i, True)
-    return search.draft.graph[j, i] and _exchange(search, i, j)
+        return not (search.rules.acyclic[0] or mutual) and force(search, j, i, True)
+    return mutual and i < j and _exchange(search, i, j)
+
+
+@lean_kernel
+def kick(search: Search, kind: int, i: int, j: int) -> float:
+    """The change in the draft's score; inf if the kick does not apply, and is left half done."""
+    before = score(search.draft)
+    search.rules.round[0] += 1
+    if _kick(search, kind, i, j) and descend(search, before):
+        return score(search.draft) - before
+    return math.inf

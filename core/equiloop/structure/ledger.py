@@ -5,21 +5,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from equiloop.kernels import inner_kernel, lean_kernel
-from equiloop.model.algebra import paths
+from equiloop.kernels import inlined_kernel, inner_kernel, lean_kernel
+from equiloop.model.algebra import add_scaled, paths
 from equiloop.model.component import Component, component
 from equiloop.model.fit import least_squares, loop_gain, optimize
 from equiloop.model.sample import Model, Sample
 from equiloop.structure.draft import Draft
 
-TOLERANCE, STEPS = 1e-3, 300
+TOLERANCE = 1e-2
 INSTABILITY = 12.0
 """Added to the score of an unstable loop, which could hardly have come to equilibrium. Many loops
 have an unstable twin with the same likelihood, and a wide prior on slopes favours that twin."""
 
 # The entries of a verdict on a graph, each a sum over its components
-SCORE, MISFIT, PARAMETERS, DOUBT = range(4)
-VERDICT = 4
+SCORE, MISFIT, PARAMETERS = range(3)
+VERDICT = 3
 
 
 class Ledger(NamedTuple):
@@ -33,8 +33,7 @@ class Ledger(NamedTuple):
 
 
 def empty_ledger(token: np.ndarray) -> Ledger:
-    size = 1 << (64 * len(token) ** 2).bit_length() - 3
-    size = min(size, 1 << 20)
+    size = 1 << min(max(token.size.bit_length() + 5, 14), 20)
     keys, verdicts = np.zeros(size, np.int64), np.empty((size, VERDICT))
     return Ledger(token, keys, verdicts, np.zeros(1), np.zeros(1, np.int64))
 
@@ -67,11 +66,15 @@ def component_verdict(
     graph: np.ndarray,
     variables: np.ndarray,
     key: int,
+    ceiling: float,
 ) -> np.ndarray:
-    """Fit the component unless it is remembered. A loop starts from the draft's slopes."""
+    """Fit the component unless it is remembered. A loop starts from the draft's slopes.
+
+    Above `ceiling`, the score may be only a lower bound.
+    """
     place = key & (len(ledger.keys) - 1)
     verdict = ledger.verdicts[place]
-    if ledger.keys[place] == key:
+    if ledger.keys[place] == key and (verdict[SCORE] > ceiling or not math.isnan(verdict[MISFIT])):
         return verdict
     ledger.keys[place] = key
     verdict.fill(math.inf)
@@ -81,31 +84,41 @@ def component_verdict(
         return verdict
     if len(variables) > 1 and not model.nonlinear:
         _warm_start(draft, part, theta)
-    fit = optimize(sample, model, part, theta, TOLERANCE, STEPS)
-    on_cells = len(variables) * sample.cells.shape[1] / 100
+    fit = optimize(sample, model, part, theta, TOLERANCE, ceiling)
+    on_cells = len(variables) * sample.cells.shape[1] / 150
     ledger.work[0] += fit.steps * (2 + part.size**2 / 300 + on_cells)
     if math.isnan(fit.score):
         ledger.failures[0] += 1
         return verdict
     verdict[SCORE], verdict[MISFIT], verdict[PARAMETERS] = fit.score, fit.misfit, part.size
-    verdict[DOUBT] = INSTABILITY * (loop_gain(part, fit.theta) >= 1)
-    verdict[SCORE] += verdict[DOUBT]
+    if not math.isnan(fit.misfit) and loop_gain(part, fit.theta) >= 1:
+        verdict[SCORE] += INSTABILITY
     return verdict
 
 
-@inner_kernel
-def graph_verdict(sample: Sample, model: Model, ledger: Ledger, draft: Draft) -> np.ndarray:
+@inlined_kernel
+def graph_verdict(
+    sample: Sample, model: Model, ledger: Ledger, draft: Draft, ceiling: float
+) -> np.ndarray:
+    """The largest component goes last, when the others have shown how much it may score."""
     d, reach = len(draft.degree), paths(draft.graph)
-    done, variables, total = np.zeros(d, np.bool_), np.full(d, 0), np.zeros(VERDICT)
-    for first in range(d):
-        count = key = 0
-        for j in range(first, d if reach[first, first] else first + 1):
-            if not done[j] and (j == first or (reach[first, j] and reach[j, first])):
-                done[j], variables[count], count = True, j, count + 1
+    label, sizes, largest = np.full(d, 0), np.full(d, 0), 0
+    for j in range(d):
+        while label[j] < j and not (reach[label[j], j] and reach[j, label[j]]):
+            label[j] += 1
+        sizes[label[j]] += 1
+        largest = label[j] if sizes[label[j]] > sizes[largest] else largest
+    variables, total = np.full(d, 0), np.zeros(VERDICT)
+    for turn in range(1, d + 1):
+        first, count, key = (largest + turn) % d, 0, 0
+        for j in range(d if sizes[first] else 0):
+            if label[j] == first:
+                variables[count], count = j, count + 1
                 key ^= family_key(ledger, j, draft.parents[j, : draft.degree[j]])
         if count:
-            members = variables[:count]
-            verdict = component_verdict(sample, model, ledger, draft, draft.graph, members, key)
-            for entry in range(VERDICT):
-                total[entry] += verdict[entry]
+            left, members = ceiling - total[SCORE] if turn == d else math.inf, variables[:count]
+            verdict = component_verdict(
+                sample, model, ledger, draft, draft.graph, members, key, left
+            )
+            add_scaled(total, 1.0, verdict)
     return total

@@ -23,6 +23,7 @@ def frequent_loops(ensemble: Ensemble) -> tuple[list[Loop], bool]:
     children = [np.flatnonzero(row).tolist() for row in frequent]
 
     # Paths grow from their lowest variable, so that each loop is met once.
+    paths: list[tuple[tuple[int, ...], np.ndarray, float]]
     paths = [((i,), np.ones(len(weights), bool), 1.0) for i in range(len(frequent))]
     loops: list[Loop] = []
     whole = True

@@ -32,7 +32,12 @@ class Pool(NamedTuple):
 
 def empty_pool(variables: int) -> Pool:
     shape = CAPACITY, variables, variables
-    return Pool(np.empty(shape, bool), np.empty(shape, np.float32), np.full((CAPACITY, VERDICT), math.inf), np.zeros(CAPACITY, np.int64))
+    return Pool(
+        np.empty(shape, bool),
+        np.empty(shape, np.float32),
+        np.full((CAPACITY, VERDICT), math.inf),
+        np.zeros(CAPACITY, np.int64),
+    )
 
 
 @lean_kernel
@@ -60,7 +65,7 @@ def record(pool: Pool, ledger: Ledger, draft: Draft, verdict: np.ndarray) -> boo
         if pool.keys[k] == key:
             return False
         worst = k if pool.verdicts[k, SCORE] > pool.verdicts[worst, SCORE] else worst
-    if verdict[SCORE] < pool.verdicts[worst, SCORE]:
+    if verdict[SCORE] < pool.verdicts[worst, SCORE] and not math.isnan(verdict[MISFIT]):
         pool.keys[worst] = key
         assign(pool.graphs[worst], draft.graph)
         assign(pool.verdicts[worst], verdict)

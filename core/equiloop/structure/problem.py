@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -19,13 +20,13 @@ from equiloop.structure.explore import Constraints, find_graphs
 from equiloop.structure.ledger import INSTABILITY, SCORE
 from equiloop.study import Study
 
-BATCH = 2
+BATCH = 4
 """Restarts on the full data in one unit."""
 FINALISTS = 4
 
 
 class NoGraph(RuntimeError):
-    """Not even the required edges alone could be fitted."""
+    """No graph that the search found could be scored."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,13 +62,12 @@ class Problem:
     def random(self, *unit: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, *unit])
 
-    def limited(self, edges: int) -> Constraints:
-        return replace(self.constraints, limit=edges)
-
     def search_whole(self, restarts: int, batch: int, limit: int | None = None) -> Ensemble:
-        constraints = self.constraints if limit is None else self.limited(limit)
+        constraints = self.constraints if limit is None else replace(self.constraints, limit=limit)
         rng = self.random(0, batch)
-        return find_graphs(self.whole, self.source.model, constraints, restarts, rng)
+        return find_graphs(
+            self.whole, self.source.model, constraints, restarts, rng, batch % 2 == 1
+        )
 
     def search_half(self, restarts: int, half: int, held_out: int | None = None) -> Ensemble:
         rng = self.random(1, half)
@@ -112,7 +112,7 @@ def _constraints(study: Study, options: GraphOptions) -> Constraints:
         )
     if options.acyclic and options.require and (looped := np.diag(paths(required))).any():
         raise InputError(
-            f"The required edges form a loop through {listed(np.compress(looped, names).tolist())}. "
+            f"The required edges form a loop through {listed(compress(names, looped))}. "
             "Drop --acyclic, or one of them."
         )
     limit = required.size if limit is None else limit

@@ -42,12 +42,16 @@ def combine(problem: Problem, pieces: Sequence[Piece]) -> Result:
     for limit in (int(piece["counts"][0]) for piece in pieces):
         # A graph that was found under one limit may be the best under another too.
         within = (piece for piece in pieces if piece["graph"].sum() <= limit)
-        best = min(within, key=lambda piece: (round(float(piece["score"]), 6), piece["graph"].sum()))
+        best = min(
+            within, key=lambda piece: (round(float(piece["score"]), 6), piece["graph"].sum())
+        )
         graph = best["graph"]
         entered, left = (_text(problem.study, g) for g in (graph & ~before, before & ~graph))
         rows.append((limit, float(best["score"]), int(graph.sum()), entered, left))
         graphs[str(limit)], before = edge_list(problem.study, graph), graph
-    curve = pd.DataFrame(rows, columns=["max_edges", "neg_log_evidence", "edges", "entered", "left"])
+    curve = pd.DataFrame(
+        rows, columns=["max_edges", "neg_log_evidence", "edges", "entered", "left"]
+    )
     failures = sum(int(piece["counts"][1]) for piece in pieces)
     summary = {
         "bend": bend(curve.max_edges.to_numpy(), curve.neg_log_evidence.to_numpy()),

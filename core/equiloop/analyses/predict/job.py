@@ -62,7 +62,9 @@ def split(study: Study, options: PredictOptions) -> tuple[Question, range]:
         else:
             seen = np.concatenate([c.cells[:, t] for c in prepared.study.conditions])
             given, fraction[t] = options.inactive_level, planned.strength
-            inactive[t] = np.quantile(seen, INACTIVE_QUANTILE) if given is None else modelled(given, t)
+            inactive[t] = (
+                np.quantile(seen, INACTIVE_QUANTILE) if given is None else modelled(given, t)
+            )
     question = Question(problem, options, Rest(prepared.study), level, fraction, inactive)
     return question, range(options.subsamples)
 

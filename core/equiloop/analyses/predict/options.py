@@ -13,7 +13,7 @@ class Planned(Options):
     type: Literal["perfect", "abundance", "activity"]
     """What is done to it."""
     strength: float
-    """The target's new level, as measured; for activity, the fraction of its effect that is left."""
+    """The target's new level, as measured; for activity, the fraction of its effect left."""
 
 
 class PredictOptions(ForecastOptions):

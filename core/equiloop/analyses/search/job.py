@@ -1,4 +1,4 @@
-"""Restarts on the full data give the best graph, and searches of random halves the probabilities."""
+"""Restarts on the full data give the best graph, and searches of halves the probabilities."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -116,4 +116,6 @@ def _edge_table(
         "in_best_graph": best.graph[edges],
         "path_probability": reach[edges],
     }
-    return pd.DataFrame(table).sort_values("probability", ascending=False, kind="stable", ignore_index=True)
+    return pd.DataFrame(table).sort_values(
+        "probability", ascending=False, kind="stable", ignore_index=True
+    )

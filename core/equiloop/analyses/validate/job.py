@@ -1,4 +1,4 @@
-"""One unit a held-out condition and half. All figures are in standard deviations within conditions."""
+"""One unit a held-out condition and half. Shifts are in standard deviations within conditions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ import pandas as pd
 from equiloop.analyses.validate.options import ValidateOptions
 from equiloop.errors import InputError
 from equiloop.model.sample import Sample
-from equiloop.names import counted, listed
+from equiloop.names import listed
 from equiloop.options import DataOptions
 from equiloop.prepare import rescaled
 from equiloop.result import Result
@@ -72,7 +72,10 @@ def combine(folds: Folds, pieces: Sequence[Piece]) -> Result:
     study, each = folds.problem.study, folds.options.subsamples
     unit = rescaled(study, DataOptions()).scale
     table = pd.concat(
-        [_fold(folds, c, pieces[k * each : (k + 1) * each], unit) for k, c in enumerate(folds.held_out)],
+        [
+            _fold(folds, c, pieces[k * each : (k + 1) * each], unit)
+            for k, c in enumerate(folds.held_out)
+        ],
         ignore_index=True,
     )
     known = table.dropna(subset=["observed", "predicted"])
@@ -87,7 +90,7 @@ def combine(folds: Folds, pieces: Sequence[Piece]) -> Result:
         )
     if len(known) < len(table):
         notes.append(
-            f"The model cannot say in {counted(len(table) - len(known), 'case')} of {len(table):,}; "
+            f"The model cannot say in {len(table) - len(known):,} of {len(table):,} cases; "
             "they are left out of all three errors."
         )
     if all(condition.interventions for condition in study.conditions):

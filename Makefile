@@ -10,6 +10,7 @@ install: .venv/installed
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	@echo "Compiling the kernels; this takes a minute or two, once."
+	$(BIN)/python -m compileall -q core worker service
 	$(BIN)/python -m equiloop.warm
 	touch $@
 

@@ -43,10 +43,8 @@ def main(folder):
         pairs = zip(printed, [*ours, found.neg_log_evidence], strict=True)
         rows.append([name, *(f"{theirs}, {here / 1000:.2f}" for theirs, here in pairs)])
         if acyclic and prior == "linear":
-            compared = equiloop.compare(
-                study, graphs={"consensus": published["consensus"], "ours": found}, **AS_PUBLISHED
-            )
-            keep(compared, "figure-5c", "differences")
+            graphs = {"consensus": published["consensus"], "ours": found}
+            keep(equiloop.compare(study, graphs=graphs, **AS_PUBLISHED), "figure-5c", "differences")
         if noise == "gaussian":
             curve = equiloop.curve(study, max_edges=25, acyclic=acyclic, restarts=4, **model)
             table = keep(curve, f"figure-6-{name}").curve

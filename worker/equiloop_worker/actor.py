@@ -2,6 +2,8 @@
 
 import os
 import pickle
+import subprocess
+import sys
 import time
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -88,7 +90,7 @@ def _load_kernels() -> None:
     cache = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("equiloop"))
     compiled = cache / f"{code_version()}.compiled"
     with FileLock(cache / "compiling.lock"):
-        if not compiled.exists():
-            warm()
+        if not compiled.exists():  # apart, or this actor would keep the compiler's memory
+            subprocess.run([sys.executable, "-m", "equiloop.warm"], check=True)
             compiled.touch()
     warm()

@@ -192,7 +192,8 @@ def _uproot(search: Search, rng: np.random.Generator) -> None:
 @kernel
 def explore(whole_search: Search, whole_climb: Climb, rng: np.random.Generator) -> None:
     """Fill the pool. The first restart grows an acyclic graph from the required edges, and then
-    allows loops. Each later one uproots a part of the best graph so far."""
+    allows loops. Each later one uproots a part of the best graph so far; if that leads to a
+    clearly better graph, the search has not settled, and the restart is not counted."""
     search, climb = by_reference(whole_search), by_reference(whole_climb)
     rules, d = search.rules, len(climb.loss)
     for j in range(d):
@@ -204,7 +205,8 @@ def explore(whole_search: Search, whole_climb: Climb, rng: np.random.Generator) 
     for j in range(d):
         looped |= reach[j, j]
     losses, verdict = climb.loss.copy(), np.full(VERDICT, math.inf)
-    for restart in range(climb.restarts):
+    left = climb.restarts
+    for restart in range(3 * climb.restarts):
         if restart:
             _uproot(search, rng)
         if not looped and (restart == 0 or not climb.bold):
@@ -217,6 +219,7 @@ def explore(whole_search: Search, whole_climb: Climb, rng: np.random.Generator) 
             rules.acyclic[0] = False
             _grow(search, climb, rng)
         found, _ = _judge(search, climb, verdict[SCORE])
+        left -= restart == 0 or not found[SCORE] < verdict[SCORE] - WINDOW
         if restart == 0 or better(found, verdict):
             verdict = found
             copy_snapshot(climb.best, climb.now)
@@ -224,6 +227,8 @@ def explore(whole_search: Search, whole_climb: Climb, rng: np.random.Generator) 
         copy_snapshot(climb.now, climb.best)
         copy_snapshot(climb.kept, climb.best)
         assign(climb.loss, losses)
+        if not left:
+            break
     if rules.acyclic[0] != climb.acyclic:
         rules.acyclic[0] = False
         _forget(search, climb)

@@ -42,13 +42,9 @@ class Ensemble:
     def mean(cls, ensembles: Sequence["Ensemble"]) -> "Ensemble":
         """Each counts alike. The graphs stay in the ensembles' order."""
         before = np.cumsum([0, *(len(e.weights) for e in ensembles)])
+        shifts = (np.array([[graphs], [0], [0]]) for graphs in before)
         return cls(
-            np.hstack(
-                [
-                    e.links + np.array([[n], [0], [0]])
-                    for e, n in zip(ensembles, before, strict=False)
-                ]
-            ),
+            np.hstack([e.links + shift for e, shift in zip(ensembles, shifts, strict=False)]),
             np.concatenate([e.slopes for e in ensembles]),
             np.concatenate([e.weights for e in ensembles]) / len(ensembles),
             np.vstack([e.verdicts for e in ensembles]),

@@ -22,7 +22,7 @@ from equiloop.structure.draft import Draft, copy_draft
 REVERSE = 0
 MIRROR = 1  # adds j → i
 REMOVE = 2
-EXCHANGE = 3  # in a loop of two, i and j exchange their other parents
+EXCHANGE = 3  # i and j form a loop of two, and exchange their other parents
 KICKS = 4
 
 
@@ -66,10 +66,15 @@ def reverse(search: Search, i: int, j: int) -> bool:
 
 @inlined_kernel
 def _exchange(search: Search, i: int, j: int) -> bool:
-    graph, differences = search.draft.graph, 0
+    """Without a limit, greedy steps get from a new mirror edge to here by themselves."""
+    graph, mutual, differences, edges = search.draft.graph, search.draft.graph[j, i], 0, 0
     for k in range(len(graph)):
-        differences += graph[k, i] != graph[k, j]
-    possible = differences > 2 and force(search, i, j, False) and force(search, j, i, False)
+        differences += k != i and k != j and graph[k, i] != graph[k, j]
+        edges += search.draft.degree[k]
+    possible = differences > 0 and (i < j if mutual else edges == search.rules.limit)
+    possible = (
+        possible and force(search, i, j, False) and (not mutual or force(search, j, i, False))
+    )
     for k in range(len(graph)):
         if possible and graph[k, i] != graph[k, j]:
             possible = force(search, k, i, False) and force(search, k, j, False)
@@ -89,7 +94,7 @@ def _kick(search: Search, kind: int, i: int, j: int) -> bool:
         return force(search, i, j, True)
     if kind == MIRROR:
         return not (search.rules.acyclic[0] or mutual) and force(search, j, i, True)
-    return mutual and i < j and _exchange(search, i, j)
+    return not search.rules.acyclic[0] and _exchange(search, i, j)
 
 
 @lean_kernel

@@ -1,6 +1,7 @@
 """The `equiloop` command. Commands import heavy libraries when they run, so `--help` is quick."""
 
 import signal
+import gc
 import sys
 from functools import partial
 from typing import Any, NoReturn
@@ -61,6 +62,7 @@ class Equiloop(click.Group):
 
     def main(self, *args: Any, **settings: Any) -> NoReturn:
         settings["standalone_mode"] = False
+        gc.set_threshold(50_000)  # importing the libraries makes many objects, and no garbage
         try:
             sys.exit(super().main(*args, **settings) or 0)
         except click.exceptions.NoArgsIsHelpError as error:

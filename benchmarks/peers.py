@@ -21,8 +21,10 @@ from benchmarks.growth import peak_gigabytes
 from benchmarks.measure import cpu_seconds, oracle_call, timed
 from benchmarks.search import SACHS_JOBS
 from benchmarks.studies import as_table, average_precision, dream4, perturb_cite_seq, suite_study
+from equiloop.analyses.search.options import SearchOptions
 from equiloop.model.evidence import adjacency
 from equiloop.simulate import System, screen, simulate
+from equiloop.structure.problem import Problem
 from equiloop.warm import warm
 from tests.search.studies import AS_PUBLISHED, sachs, sachs_graph
 
@@ -134,22 +136,24 @@ def gies_and_ours(variables, seed):
     cells = np.vstack([condition.cells for condition in study.conditions])
     mask, true = np.repeat(study.targets("abundance"), 500, axis=0), system.weights != 0
     theirs, their_time = cpu_seconds(lambda: andrey.gies(cells, mask))
-    ours, our_time = timed("search", study, acyclic=True, restarts=1, subsamples=0)
+    options = SearchOptions(acyclic=True, restarts=1, subsamples=0)
+    _, search_time = cpu_seconds(lambda: Problem.of(study, options).search_whole(1, 0))
+    ours, job_time = timed("search", study, **options.model_dump())
     graphs = theirs.structure.to_numpy() == 1, adjacency(study, ours.best_graph)
-    return their_time, our_time, *(wrong_edges(graph, true) for graph in graphs)
+    return their_time, search_time, job_time, *(wrong_edges(graph, true) for graph in graphs)
 
 
 def gies():
     gies_and_ours(11, 0)
     rows = []
     for variables in (11, 30, 100):
-        theirs, ours, *wrong = np.mean([gies_and_ours(variables, seed) for seed in SEEDS], axis=0)
-        times = f"{1000 * theirs:.1f}", f"{1000 * ours:.1f}"
-        faster = verdict(f"{theirs / ours:.1f}", theirs >= 4 * ours)
-        errors = f"{wrong[0]:.1f}", verdict(f"{wrong[1]:.1f}", wrong[1] <= wrong[0])
-        rows.append((variables, *times, faster, *errors))
+        *times, their_errors, errors = np.mean([gies_and_ours(variables, s) for s in SEEDS], axis=0)
+        faster = verdict(f"{times[0] / times[1]:.1f}", times[0] >= 4 * times[1])
+        wrong = f"{their_errors:.1f}", verdict(f"{errors:.1f}", errors <= their_errors)
+        rows.append((variables, *(f"{1000 * seconds:.1f}" for seconds in times), faster, *wrong))
     header = (
-        "variables; GIES, ms; Equiloop, ms; times as fast (target 4); GIES, wrong; Equiloop, wrong"
+        "variables; GIES, ms; our search, ms; our whole job, ms; search, times as fast (target 4); "
+        "GIES, wrong edges; ours"
     )
     return table(header.split("; "), rows)
 

@@ -169,7 +169,7 @@ def _grow(search: Search, climb: Climb, rng: np.random.Generator) -> None:
     for spread in (2.0, 0.0):
         for j in range(len(climb.loss)):
             rules.eagerness[j] = math.exp(-spread * rng.random())
-        search.moves.state.fill(STALE if rules.acyclic[0] else LOOSE)
+        search.moves.state.fill(STALE if rules.acyclic[0] else STALE | LOOSE)
         rules.round[0] += 1
         descend(search, math.inf)
     _accept(search, climb)

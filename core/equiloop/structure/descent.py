@@ -20,7 +20,10 @@ LOOP = 2  # the addition that closes a loop of three or more
 FEED = 3  # under the nonlinear prior, an addition from outside into a loop
 MOVES = 4
 
-FRESH, STALE, LOOSE = range(3)  # its moves are known; need ranking; its slopes need fitting too
+# The bits of a variable's state
+STALE = 1  # its moves need ranking
+LOOSE = 2  # its slopes need fitting
+
 FOREVER = 1 << 62
 SLACK = 0.05
 """A smaller gain in the score is not worth a step. Nor, after a kick, is one below HOPE times the
@@ -33,7 +36,7 @@ USELESS = 8.0
 class Moves(NamedTuple):
     change: np.ndarray  # (d, MOVES): in the score, by each variable's best move of each kind
     cause: np.ndarray  # (d, MOVES): the parent that each of them adds or drops
-    state: np.ndarray  # (d,): FRESH, STALE or LOOSE
+    state: np.ndarray  # (d,)
 
 
 class Rules(NamedTuple):
@@ -133,7 +136,7 @@ def _loosen_loops(draft: Draft, state: np.ndarray, j: int) -> None:
         if (draft.graph[k, j] and abs(draft.total[j, k]) > 1e-9) or (
             draft.graph[j, k] and abs(draft.total[k, j]) > 1e-9
         ):
-            state[k] = LOOSE
+            state[k] |= LOOSE
 
 
 @lean_kernel
@@ -141,7 +144,7 @@ def step(search: Search, j: int, toggled: int, worst: float) -> bool:
     """Add or drop a parent of j (−1: only fit its slopes), if that loses less than `worst`."""
     sample, model, draft, bench = search.sample, search.model, search.draft, search.bench
     state, rules = search.moves.state, search.rules
-    state[j] = STALE
+    state[j] = STALE if toggled >= 0 else state[j] & STALE
     if rules.acyclic[0] and toggled >= 0 and not draft.graph[toggled, j]:
         mark_descendants(draft, j, rules.below)
         if rules.below[toggled]:
@@ -159,8 +162,9 @@ def step(search: Search, j: int, toggled: int, worst: float) -> bool:
         _loosen_loops(draft, state, j)
     commit(draft, bench, q, model.slope_scale)
     draft.feedback[0] += feedback
+    state[j] = STALE
     if toggled >= 0:
-        state[toggled] = max(state[toggled], STALE)
+        state[toggled] |= STALE
         if not rules.acyclic[0]:
             _loosen_loops(draft, state, j)
     return True
@@ -243,7 +247,7 @@ def _note_best_moves(search: Search, j: int) -> None:
         for kind in kinds:
             if kind >= 0 and change[i] < moves.change[j, kind]:
                 moves.change[j, kind], moves.cause[j, kind] = change[i], i
-    moves.state[j] = FRESH
+    moves.state[j] = 0
 
 
 @lean_kernel
@@ -253,12 +257,12 @@ def settle(search: Search, slack: float) -> None:
     for _ in range(4):
         moved = False
         for j in range(len(state)):
-            if state[j] == LOOSE:
+            if state[j] & LOOSE:
                 moved |= step(search, j, -1, -max(slack, 4 * SLACK))
         if not moved:
             break
     for j in range(len(state)):
-        state[j] = min(state[j], STALE)
+        state[j] &= STALE
 
 
 @lean_kernel
@@ -274,7 +278,7 @@ def descend(search: Search, goal: float) -> bool:
         settle(search, slack)
         edges = add = drop = 0
         for j in range(len(draft.degree)):
-            if moves.state[j] != FRESH:
+            if moves.state[j]:
                 rank(search, j)
             edges += draft.degree[j]
             gain, best = moves.change[j, ADD], moves.change[add, ADD]

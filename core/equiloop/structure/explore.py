@@ -69,7 +69,7 @@ def find_graphs(
         restarts=restarts,
         bold=not constraints.acyclic and (bold or not model.nonlinear),
         doubt=doubt,
-        budget=budget * (8 if bold and model.nonlinear else 1) * (4 if model.sech else 1),
+        budget=budget * (5 if bold and model.nonlinear else 1) * (4 if model.sech else 1),
     )
     explore(Search(sample, model, rules, *now, bench, ledger, spare, family), climb, rng)
     return Ensemble.of(pool.graphs, pool.slopes, pool.verdicts, int(ledger.failures[0]))

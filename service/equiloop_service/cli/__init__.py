@@ -1,7 +1,7 @@
 """The `equiloop` command. Commands import heavy libraries when they run, so `--help` is quick."""
 
-import signal
 import gc
+import signal
 import sys
 from functools import partial
 from typing import Any, NoReturn

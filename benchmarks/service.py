@@ -26,6 +26,7 @@ from threadpoolctl import threadpool_limits
 from equiloop.analyses import options_model
 from equiloop.reading import read_study
 from equiloop.seam import Job
+from equiloop.warm import warm
 from equiloop_service.settings import Settings
 from equiloop_service.store import Store, tables
 from tests.service.harness import Network, Server, study_files, until
@@ -66,9 +67,16 @@ def timed(server, dataset, kind, **options):
     return job, datetime.fromisoformat(server.finish(job)["finished_at"]).timestamp() - start
 
 
+def title(process):
+    """Ray names an actor's process after the method that it is in."""
+    with suppress(psutil.NoSuchProcess):
+        return process.name()
+    return ""
+
+
 def actors_of(server):
     children = psutil.Process(server.process.pid).children(recursive=True)
-    return [process for process in children if process.name().startswith("ray::Actor")]
+    return [process for process in children if title(process).startswith("ray::Actor")]
 
 
 def peak_megabytes(process):
@@ -78,8 +86,13 @@ def peak_megabytes(process):
 
 def sachs(small):
     """The cost of scheduling and storage, the gain from a second actor, and an actor's memory."""
-    options = SEARCH | ({"subsamples": 4, "restarts": 4} if small else {})
-    repeats, study = 1 if small else 3, read_study(SACHS / "xls", SACHS / "design.csv")
+    few = {"subsamples": 4, "restarts": 4}
+    sachs_job("17 edges", SEARCH | (few if small else {}), 1 if small else 3)
+    sachs_job("no limit", SEARCH | {"max_edges": None} | (few if small else {}), 1)
+
+
+def sachs_job(name, options, repeats):
+    study = read_study(SACHS / "xls", SACHS / "design.csv")
 
     def alone():
         start = time.perf_counter()
@@ -89,15 +102,17 @@ def sachs(small):
             matrix = Path(folder, "edge_probabilities.csv").read_bytes()
         return time.perf_counter() - start, matrix
 
-    expected = alone()[1]
-    bare = statistics.median(alone()[0] for _ in range(repeats))
-    show("Sachs, cyclic, 17 edges: a plain loop, with its files", f"{bare:.2f} s")
+    warm()
+    runs = [alone() for _ in range(repeats)]
+    bare, expected = statistics.median(took for took, _ in runs), runs[0][1]
+    show(f"Sachs, cyclic, {name}: a plain loop, with its files", f"{bare:.2f} s")
     seconds = {}
     for actors in (1, 2):
         with serving(actors) as server:
             dataset = upload_sachs(server)
-            runs = [timed(server, dataset, "search", **options) for _ in range(repeats + 1)]
-            seconds[actors] = statistics.median(took for _, took in runs[1:])
+            timed(server, dataset, "search", **SEARCH)  # until the actors have started
+            runs = [timed(server, dataset, "search", **options) for _ in range(repeats)]
+            seconds[actors] = statistics.median(took for _, took in runs)
             served = server.api.get(f"/v1/jobs/{runs[0][0]}/files/edge_probabilities.csv").content
             show(f"  served by {actors}", f"{seconds[actors]:.2f} s")
             show("  the same matrix", str(served == expected), "True")
@@ -137,15 +152,11 @@ def sharing(small):
             start = time.time()
             server.finish(server.submit(little, seed=seed))
             starts.append(server.runs(seed)[0].time - start)
-            held = [p for p in actors_of(server) if p.name().endswith(".run")]
+            held = [p for p in actors_of(server) if title(p).endswith(".run")]
             assert len(held) == 2
             start = time.time()
             other.post(f"/v1/jobs/{long}/cancel")
-            until(
-                lambda held=held: (
-                    not any(p in actors_of(server) and p.name().endswith(".run") for p in held)
-                )
-            )
+            until(lambda held=held: not any(title(p).endswith(".run") for p in held))
             frees.append(time.time() - start)
     show("a small job starts behind a long one, at worst", f"{max(starts):.2f} s", "under 2")
     show("cancelling frees the actors, at worst", f"{max(frees):.2f} s", "under 2")

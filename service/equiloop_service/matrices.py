@@ -46,7 +46,7 @@ class Matrices:
         job = await to_thread.run_sync(self._store.jobs.get, job_id)
         if not _serves(entry, job):
             async with entry.lock:
-                if not _serves(entry, job):
+                if not _serves(entry, job, working=True):
                     start = time.monotonic()
                     entry.state, entry.body = await self._lane.run(self._work_out, job_id)
                     entry.etag = etag(entry.body)
@@ -63,13 +63,15 @@ class Matrices:
         return (False, len(pieces)), apart(_so_far, variables, pieces)
 
 
-def _serves(entry: _Entry, job: JobInfo) -> bool:
+def _serves(entry: _Entry, job: JobInfo, *, working: bool = False) -> bool:
+    """While one client works out a newer matrix so far, the others get the last one at once."""
     if entry.state is None:
         return False
     final, units = entry.state
     if job.status.final:
         return final and job.status == Status.SUCCEEDED
-    return final or units == job.units_done or time.monotonic() < entry.fresh_until
+    recent = units == job.units_done or time.monotonic() < entry.fresh_until
+    return final or recent or (entry.lock.locked() and not working)
 
 
 def _so_far(variables: list[str], pieces: list[bytes]) -> bytes:

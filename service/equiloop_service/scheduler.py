@@ -22,6 +22,7 @@ from equiloop_service import observe, sharing
 from equiloop_service.apart import apart
 from equiloop_service.errors import outage
 from equiloop_service.intake import Planned, plan
+from equiloop_service.drawing import result_files
 from equiloop_service.schemas import JobInfo, Status
 from equiloop_service.store import Store
 from equiloop_worker.pieces import code_version
@@ -64,7 +65,7 @@ class Scheduler:
         self._unwanted: list[sharing.Batch] = []
         self._outage: str | None = None
         self._retry_at = 0.0
-        self._planners = Semaphore(4)
+        self._heavy = Semaphore(4)
         self._chores = ThreadPoolExecutor(64, "chore")
         self._thread = Thread(target=self._run, name="scheduler", daemon=True)
 
@@ -178,7 +179,7 @@ class Scheduler:
         """The shared plan and the units still to run, or None if the job has ended."""
         if planned is None:
             folder = self._store.datasets.folder(job.dataset_id) if job.dataset_id else None
-            with self._planners:
+            with self._heavy:
                 planned = apart(plan, job.kind, folder, job.options)
         stored = self._store.jobs.resume(job.id, code_version(), planned.units)
         if stored is None:
@@ -239,7 +240,7 @@ class Scheduler:
 
     def _accept(self, task: Task, units: list[int], value: Any) -> None:
         if units == [COMBINE]:
-            return self._end(task, partial(self._store.jobs.succeed, task.job.id, value))
+            return self._end(task, partial(self._save, task.job, value))
         seconds = sum(outcome.seconds for outcome in value)
         task.unstored |= {outcome.unit: outcome.piece for outcome in value}
         task.put_back(units[len(value) :])
@@ -247,6 +248,11 @@ class Scheduler:
         task.timed_units += len(value)
         observe.UNITS.inc(len(value))
         observe.UNIT_SECONDS.inc(seconds)
+
+    def _save(self, job: JobInfo, result: bytes) -> None:
+        with self._heavy:
+            files = apart(result_files, result)
+        self._store.jobs.succeed(job.id, files)
 
     def _retry(self, task: Task, units: list[int], fault: UnitError | ActorLost) -> None:
         observe.SETBACKS.labels("error" if isinstance(fault, UnitError) else "lost actor").inc()

@@ -25,6 +25,8 @@ PRELOADED = (
     "equiloop_service.intake",
     "equiloop_service.matrices",
     "equiloop.reading.assemble",
+    "equiloop.views.files",
+    "equiloop.views.exports",
     *(f"equiloop.analyses.{kind}.job" for kind in KINDS),
 )
 

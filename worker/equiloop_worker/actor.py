@@ -7,7 +7,6 @@ import sys
 import time
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
@@ -68,12 +67,9 @@ class Actor:
                 break
         return outcomes
 
-    def combine(self, plan: Plan, pieces: Sequence[bytes]) -> dict[str, bytes]:
-        """The result's files, by name."""
-        result = self._job(plan).combine([unpack(piece) for piece in pieces])
-        with TemporaryDirectory() as folder:
-            result.save(folder)
-            return {file.name: file.read_bytes() for file in Path(folder).iterdir()}
+    def combine(self, plan: Plan, pieces: Sequence[bytes]) -> bytes:
+        """The pickled `Result`. Drawing it here would leave the actor a fifth larger."""
+        return pickle.dumps(self._job(plan).combine([unpack(piece) for piece in pieces]))
 
     def _job(self, plan: Plan) -> Job:
         if plan.key not in self._jobs:

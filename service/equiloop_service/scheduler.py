@@ -20,9 +20,9 @@ import structlog
 
 from equiloop_service import observe, sharing
 from equiloop_service.apart import apart
+from equiloop_service.drawing import result_files
 from equiloop_service.errors import outage
 from equiloop_service.intake import Planned, plan
-from equiloop_service.drawing import result_files
 from equiloop_service.schemas import JobInfo, Status
 from equiloop_service.store import Store
 from equiloop_worker.pieces import code_version

@@ -5,6 +5,7 @@ import pickle
 import subprocess
 import sys
 import time
+import zlib
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -84,7 +85,8 @@ def _load_kernels() -> None:
     from equiloop.warm import warm  # only now that numba will find the user's home
 
     cache = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("equiloop"))
-    compiled = cache / f"{code_version()}.compiled"
+    place = zlib.crc32(os.fsencode(__file__))  # numba keeps each installation apart
+    compiled = cache / f"{code_version()}-{place:x}.compiled"
     with FileLock(cache / "compiling.lock"):
         if not compiled.exists():  # apart, or this actor would keep the compiler's memory
             subprocess.run([sys.executable, "-m", "equiloop.warm"], check=True)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from equiloop.model.algebra import paths
-from equiloop.structure.pool import weights
+from equiloop.structure.ledger import SCORE
+from equiloop.structure.pool import CAPACITY, weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,12 +57,18 @@ class Ensemble:
     def union(cls, ensembles: Sequence["Ensemble"]) -> "Ensemble":
         """Of searches of the same sample: the distinct graphs, weighed anew."""
         joined = cls.mean(ensembles)
-        slopes = np.zeros((len(joined.weights), *joined.shape), np.float32)
-        slopes[tuple(joined.links)] = joined.slopes
-        graphs = np.array(list(joined.graphs()))
-        worst_first = np.argsort(-joined.verdicts[:, 0], kind="stable")
-        kept = list({graphs[k].tobytes(): k for k in worst_first}.values())
-        return cls.of(graphs[kept], slopes[kept], joined.verdicts[kept], int(joined.failures))
+        distinct = {
+            joined.links[1:, joined.links[0] == k].tobytes(): k
+            for k in np.argsort(-joined.verdicts[:, SCORE], kind="stable")
+        }
+        kept = sorted(distinct.values(), key=lambda k: joined.verdicts[k, SCORE])[:CAPACITY]
+        graphs = np.zeros((len(kept), *joined.shape), bool)
+        slopes = np.zeros(graphs.shape, np.float32)
+        for place, k in enumerate(kept):
+            own = joined.links[0] == k
+            edges = place, *joined.links[1:, own]
+            graphs[edges], slopes[edges] = True, joined.slopes[own]
+        return cls.of(graphs, slopes, joined.verdicts[kept], int(joined.failures))
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -76,17 +76,20 @@ class Problem:
 
     def best_graph(self, ensembles: Sequence[Ensemble]) -> Evidence:
         """The searches' leaders, scored from the fixed starts, and of those the best."""
-        joined = Ensemble.mean(ensembles)
-        graphs, seen = list(joined.graphs()), set()
-        scored: list[tuple[float, Evidence]] = []
-        for k in np.argsort(joined.verdicts[:, SCORE], kind="stable"):
-            if graphs[k].tobytes() not in seen and len(scored) < FINALISTS:
-                seen.add(graphs[k].tobytes())
-                found = fit_graph(self.whole, self.source.model, graphs[k])
+        leaders = [
+            pair
+            for found in ensembles
+            for pair in zip(found.verdicts[:FINALISTS, SCORE], found.graphs(), strict=False)
+        ]
+        seen, scored = set(), []
+        for searched, graph in sorted(leaders, key=lambda pair: pair[0]):
+            if graph.tobytes() not in seen and len(scored) < FINALISTS:
+                seen.add(graph.tobytes())
+                found = fit_graph(self.whole, self.source.model, graph)
                 if math.isfinite(found.score):
                     scored.append((found.score + INSTABILITY * len(found.unstable), found))
-                if scored and min(score for score, _ in scored) < joined.verdicts[k, SCORE] + 0.05:
-                    break
+                if any(score < searched + 0.05 for score, _ in scored):
+                    break  # the fixed starts confirm the search's score, which the rest do not beat
         if not scored:
             raise NoGraph("No graph's fit converged. Set an edge limit, or forbid loops.")
         return min(scored, key=lambda pair: pair[0])[1]

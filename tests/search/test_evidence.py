@@ -97,7 +97,8 @@ def test_agrees_with_the_reference_code_wherever_the_optimum_is_unique():
         first, best = (fitted(study, graph, starts, prior=prior, noise=noise) for starts in (1, 12))
         # Along a ridge of the likelihood there is no one optimum, whatever the starts find.
         spread = max(np.abs(np.linalg.inv(np.triu(f.fit.factor))).max() for f in best.fits)
-        rivals = max(f.disagreement.max() for f in best.fits)
+        wider = fitted(study, graph, 100, prior=prior, noise=noise)
+        rivals = max(f.disagreement.max() for f in wider.fits)
         if abs(first.score - best.score) < 1e-3 and spread < 2 and rivals < 0.01:
             assert best.score == pytest.approx(oracle_score(study, graph, prior, noise), abs=0.01)
             compared, loops = compared + 1, loops + (len(best.fits) < len(study.variables))

@@ -15,6 +15,8 @@ from benchmarks.studies import average_precision
 from equiloop.simulate import System, Treatment, simulate
 from equiloop.warm import warm
 
+HALVES, FEWER = 10, {"search": {"restarts": 8}}
+"""A tenth of the default work."""
 SIZES = [  # variables, treated conditions, cells in each
     (20, 20, 200),
     (20, 20, 2000),
@@ -34,7 +36,7 @@ def measure(kind, variables, conditions, cells):
     targets = np.resize(np.random.default_rng(100).permutation(system.variables), conditions)
     design = {f"{k}": [Treatment(str(target), "abundance")] for k, target in enumerate(targets)}
     simulation = simulate(system, design | {"control": []}, cells=cells, seed=100)
-    result, seconds = timed(kind, simulation.study)
+    result, seconds = timed(kind, simulation.study, subsamples=HALVES, **FEWER.get(kind, {}))
     precision = average_precision(result, simulation.truth)
     return f"{seconds:.1f} | {peak_gigabytes():.2f} | {precision:.2f}"
 

@@ -14,12 +14,14 @@ import tempfile
 import threading
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
 import httpx
 import numpy as np
+import pandas as pd
 import psutil
 from threadpoolctl import threadpool_limits
 
@@ -221,6 +223,22 @@ def polling(small):
         show("  median and 99th percentile", f"{median:.0f}, {slowest:.0f} ms", "under 100")
 
 
+def loading(small):
+    """Polls while a large Parquet file is uploaded and read."""
+    cells, took = 10_000 if small else 1_000_000, []
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(cells, 40))).add_prefix("x")
+    files = [("files", ("cells.parquet", table.to_parquet()))]
+    with serving() as server, server.client(server.token) as api, ThreadPoolExecutor() as threads:
+        server.await_actors(2)
+        start, upload = time.perf_counter(), threads.submit(server.upload, files, api)
+        while not upload.done():
+            took.append(server.api.get("/v1/jobs").raise_for_status().elapsed.total_seconds())
+            time.sleep(0.02)
+        upload.result()
+        show(f"uploading {cells:,} cells by 40 variables", f"{time.perf_counter() - start:.1f} s")
+        show(f"  the slowest of {len(took)} polls meanwhile", f"{max(took) * 1000:.0f} ms")
+
+
 def kills(small):
     """kill -9 of the server or an actor at random moments, amid uploads and jobs."""
     rng, datasets, jobs, stop = random.Random(0), [], {}, threading.Event()
@@ -273,7 +291,7 @@ def kills(small):
         show(f"  of {at_stake} units stored at a kill, run again", str(repeated), "0")
 
 
-PARTS = {part.__name__: part for part in (sachs, throughput, sharing, polling, kills)}
+PARTS = {part.__name__: part for part in (sachs, throughput, sharing, polling, loading, kills)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -250,7 +250,8 @@ def kills(small):
                 return
             with suppress(httpx.TransportError), server.client(server.token) as api:
                 datasets.append(server.upload(files, api))
-                jobs[seed] = server.submit(datasets[-1], api=api, seed=seed, **options)
+                if not api.get("/v1/jobs?status=queued").json()["items"]:  # no growing backlog
+                    jobs[seed] = server.submit(datasets[-1], api=api, seed=seed, **options)
 
     with serving() as server:
         server.settings["port"] = server.api.base_url.port

@@ -11,6 +11,7 @@ from equiloop.model.evidence import adjacency
 from equiloop.simulate import System, Treatment, screen, signalling, simulate
 from equiloop.structure.ensemble import Ensemble
 from equiloop.structure.loops import frequent_loops
+from equiloop.study import Condition, Study
 from tests.search.studies import (
     AS_PUBLISHED,
     HERE,
@@ -187,6 +188,13 @@ def test_every_graph_keeps_the_constraints(seed):
 def test_constraints_that_cannot_be_kept_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         search(random_study(0).study, **options)
+
+
+def test_a_study_whose_moments_would_not_fit_is_refused_at_once():
+    names, cell = tuple(f"x{i}" for i in range(1500)), np.zeros((1, 1500))
+    study = Study(names, tuple(Condition(f"{c}", cell) for c in range(600)))
+    with pytest.raises(InputError, match="10 GiB of moments, and the limit is 8"):
+        search(study)
 
 
 def test_confounding_is_named():

@@ -13,7 +13,7 @@ from equiloop.structure.kicks import KICKS, Snapshot
 from equiloop.structure.ledger import empty_ledger
 from equiloop.structure.pool import empty_pool
 
-EFFORT = {False: (2.0, 10_000.0), True: (300.0, 120_000.0)}
+EFFORT = {False: (2.0, 10_000.0), True: (300.0, 85_000.0)}
 """The draft's likely error, and the work for exact scores after the restarts, by whether the prior
 is nonlinear."""
 
@@ -69,7 +69,7 @@ def find_graphs(
         restarts=restarts,
         bold=not constraints.acyclic and (bold or not model.nonlinear),
         doubt=doubt,
-        budget=budget * (5 if bold and model.nonlinear else 1) * (4 if model.sech else 1),
+        budget=budget * (6 if bold and model.nonlinear else 1) * (4 if model.sech else 1),
     )
     explore(Search(sample, model, rules, *now, bench, ledger, spare, family), climb, rng)
     return Ensemble.of(pool.graphs, pool.slopes, pool.verdicts, int(ledger.failures[0]))

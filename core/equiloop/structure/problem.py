@@ -23,6 +23,8 @@ from equiloop.study import Study
 BATCH = 4
 """Restarts on the full data in one unit."""
 FINALISTS = 4
+MOST_BYTES = 8 * 2**30
+"""Of one sample's moments: a thousand variables in a thousand conditions."""
 
 
 class NoGraph(RuntimeError):
@@ -38,6 +40,13 @@ class Problem:
 
     @classmethod
     def of(cls, study: Study, options: GraphOptions) -> "Problem":
+        size = 8 * len(study.conditions) * len(study.variables) ** 2
+        if size > MOST_BYTES:
+            raise InputError(
+                f"A search of {len(study.variables):,} variables in {len(study.conditions):,} "
+                f"conditions would hold {size / 2**30:.0f} GiB of moments, and the limit is "
+                f"{MOST_BYTES // 2**30}. Choose fewer with --variables, or in the design."
+            )
         prepared = prepare(study, options)
         source = Source.of(prepared.study, options)
         problem = cls(prepared, source, _constraints(study, options), options.seed)

@@ -46,7 +46,7 @@ def main(folder):
             graphs = {"consensus": published["consensus"], "ours": found}
             keep(equiloop.compare(study, graphs=graphs, **AS_PUBLISHED), "figure-5c", "differences")
         if noise == "gaussian":
-            curve = equiloop.curve(study, max_edges=25, acyclic=acyclic, restarts=4, **model)
+            curve = equiloop.curve(study, max_edges=25, acyclic=acyclic, **model)
             table = keep(curve, f"figure-6-{name}").curve
             axes.plot(table.max_edges, table.neg_log_evidence, ".-", label=name)
     axes.legend()

@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 import equiloop
+from equiloop.reading import read_graph
 from equiloop.simulate import System, Treatment, simulate
 from equiloop.study import Condition, Study
 from tests.shared_material import SHARED, reference
@@ -20,7 +21,7 @@ def sachs():
 
 
 def sachs_graph(name):
-    return equiloop.reading.read_graph(SHARED / f"data/sachs/graphs/{name}.csv")
+    return read_graph(SHARED / f"data/sachs/graphs/{name}.csv")
 
 
 def random_study(seed, variables=5, types=("activity", "abundance", "mechanism"), cells=150):

@@ -38,14 +38,17 @@ def study_files(size, folder):
     return *map(str, paths), system.variables[0]
 
 
-def cases(truth, target):
+def cases(size, truth, target):
     """A label, a kind and its options."""
     needed = {
         "compare": {"graphs": [truth]},
         "predict": {"interventions": [f"{target}:perfect:0"]},
     }
     for prior, noise in MODELS:
-        yield f"search, {prior}, {noise}", "search", {"prior": prior, "noise": noise}
+        slow = size == "larger" and (prior, noise) != MODELS[0]
+        fewer = {"subsamples": 2, "restarts": 1} if slow else {}
+        label = f"search, {prior}, {noise}{', 2 halves and 1 restart' * slow}"
+        yield label, "search", {"prior": prior, "noise": noise} | fewer
     yield from ((kind, kind, needed.get(kind, {})) for kind in KINDS if kind != "search")
 
 
@@ -63,7 +66,7 @@ def through_command(kind, data, design, **options):
     words = ["run", "--method", kind] if kind in METHODS else [kind]
     for name, values in options.items():
         for value in values if isinstance(values, list) else [values]:
-            words += [flag_name(name), value]
+            words += [flag_name(name), str(value)]
     with TemporaryDirectory() as out:
         command(*words, data, "--design", design, "--out", out)
 
@@ -93,7 +96,7 @@ def every_kind(sizes, folder):
     token = secrets.token_urlsafe()
     with temporary_service(token) as url, Client(url, token) as client:
         data, design, *rest = study_files("small", folder / "warm-up")
-        for _, kind, options in cases(*rest):
+        for _, kind, options in cases("small", *rest):
             few = {"subsamples": 4} if kind in ("search", "predict", "validate") else {}
             HERE.run(kind, data, design, progress=False, **options, **few)
         through_rest(client, "search", data, design)
@@ -101,7 +104,7 @@ def every_kind(sizes, folder):
             data, design, *rest = study_files(size, folder)
             print("{}: {} variables, {} targets, {} cells each\n".format(size, *SIZES[size]))
             print("| job | library | command | REST |\n| --- | --- | --- | --- |")
-            for label, kind, options in cases(*rest):
+            for label, kind, options in cases(size, *rest):
                 times = [
                     seconds(HERE.run, kind, data, design, progress=False, **options),
                     seconds(through_command, kind, data, design, **options),

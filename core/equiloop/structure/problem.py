@@ -90,7 +90,8 @@ class Problem:
             for found in ensembles
             for pair in zip(found.verdicts[:FINALISTS, SCORE], found.graphs(), strict=False)
         ]
-        seen, scored = set(), []
+        seen = set()
+        scored: list[tuple[float, Evidence]] = []
         for searched, graph in sorted(leaders, key=lambda pair: pair[0]):
             if graph.tobytes() not in seen and len(scored) < FINALISTS:
                 seen.add(graph.tobytes())

@@ -3,14 +3,13 @@
 python -m benchmarks.growth [search] [llc]
 """
 
-import resource
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
 import numpy as np
 
-from benchmarks.measure import timed
+from benchmarks.measure import peak_gigabytes, timed
 from benchmarks.studies import average_precision
 from equiloop.simulate import System, Treatment, simulate
 from equiloop.warm import warm
@@ -24,10 +23,6 @@ SIZES = [  # variables, treated conditions, cells in each
     (200, 20, 200),
     (500, 50, 200),
 ]
-
-
-def peak_gigabytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
 
 def measure(kind, variables, conditions, cells):

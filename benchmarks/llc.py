@@ -4,15 +4,12 @@ python -m benchmarks.llc [--first-seed 100] [--seeds 10] [--large-seeds 1]
 """
 
 import argparse
-import resource
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
-from benchmarks.measure import analyse, cpu_seconds, oracle_call
-from equiloop.reading import read_study
-from tests.shared_material import reference
+from benchmarks.measure import analyse, oracle_call, peak_gigabytes, timed
+from benchmarks.studies import average_precision, suite_study
 
 CASES = [  # family, batch effect, faithfulness, least average precision, most oracle calls
     ("confounded", 0, False, 0.985, 10),
@@ -26,14 +23,12 @@ CASES = [  # family, batch effect, faithfulness, least average precision, most o
 
 def study_and_truth(family, seed, batch):
     """Every variable of every condition is shifted at random by `batch` standard deviations."""
-    suite, rng = reference("suite"), np.random.default_rng(seed)
-    tables = suite.simulate(suite.FAMILIES[family], seed)
-    study = read_study(tables["data"], tables["design"])
+    (study, truth), rng = suite_study(family, seed), np.random.default_rng(seed)
     conditions = tuple(
         replace(c, cells=c.cells + batch * c.cells.std(0) * rng.normal(size=c.cells.shape[1]))
         for c in study.conditions
     )
-    return replace(study, conditions=conditions), tables["truth"]
+    return replace(study, conditions=conditions), truth
 
 
 def main():
@@ -49,9 +44,8 @@ def main():
         precisions, calls, sure = [], [], []
         for offset in range(args.large_seeds if family == "large" else args.seeds):
             study, truth = study_and_truth(family, args.first_seed + offset, batch)
-            result, seconds = cpu_seconds(partial(analyse, "llc", study, faithfulness=faithfulness))
-            matrix = result.tables["edge_probabilities"]
-            precisions.append(reference("suite").average_precision(matrix, truth))
+            result, seconds = timed("llc", study, faithfulness=faithfulness)
+            precisions.append(average_precision(result, truth))
             calls.append(seconds / call)
             edges = result.tables["edges"].query("probability >= 0.9")
             sure.append((len(edges.merge(truth)), len(edges)))
@@ -62,7 +56,7 @@ def main():
                 "|",
                 flush=True,
             )
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    peak = peak_gigabytes()
     print(f"Peak memory {peak:.2f} GB (target 1); an oracle call took {1000 * call:.0f} ms.")
 
 

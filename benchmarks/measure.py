@@ -1,5 +1,6 @@
 """What the benchmarks share: the studies, and the oracle call that is their unit of time."""
 
+import resource
 import statistics
 import time
 
@@ -16,6 +17,10 @@ def cpu_seconds(work):
         start = time.process_time()
         value = work()
         return value, time.process_time() - start
+
+
+def peak_gigabytes():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
 
 def oracle_call():

@@ -17,8 +17,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from benchmarks.growth import peak_gigabytes
-from benchmarks.measure import cpu_seconds, oracle_call, timed
+from benchmarks.measure import cpu_seconds, oracle_call, peak_gigabytes, timed
 from benchmarks.search import SACHS_JOBS
 from benchmarks.studies import as_table, average_precision, dream4, perturb_cite_seq, suite_study
 from equiloop.analyses.search.options import SearchOptions

@@ -27,6 +27,7 @@ CASES = {
             "edge_probabilities": "1.00",
             "path_probabilities": "cause (row)",
             "target_probabilities": "reagent",
+            "shifts": "unexplained",
         },
     ),
     "llc": (

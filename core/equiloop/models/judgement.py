@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from equiloop.data.prepare import Prepared
+from equiloop.data.study import Study
 
 LOOSE = 0.25
 """A slope is not pinned down if its standard deviation, on standardized variables, is above this,
@@ -37,3 +38,14 @@ def slope_table(slopes: Iterable[Slope], prepared: Prepared) -> pd.DataFrame:
     ]
     columns = "effect cause mechanism condition slope sd slope_in_data_units pinned_down"
     return pd.DataFrame(rows, columns=columns.split())
+
+
+def shift_table(
+    study: Study, observed: np.ndarray, fitted: np.ndarray, errors: np.ndarray
+) -> pd.DataFrame:
+    """From matrices of conditions by variables. `errors` are those of the observed shifts."""
+    names = [c.name for c in study.conditions], study.variables
+    index = pd.MultiIndex.from_product(names, names=["condition", "variable"])
+    columns = {"observed": observed, "fitted": fitted, "unexplained": observed - fitted}
+    columns["standard_error"] = errors
+    return pd.DataFrame({name: x.ravel() for name, x in columns.items()}, index).reset_index()

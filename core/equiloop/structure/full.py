@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from equiloop.basics.errors import InputError
 from equiloop.basics.options import ModelOptions
@@ -176,7 +177,7 @@ class FullProblem(Problem):
         means = self.measured.moments.shifts + self.measured.rest
         return Rest(self.study, means * self.standard.scale + self.standard.centre, held_out)
 
-    def account(self, searches: Sequence[Found], best: Judgement) -> Account:
+    def account(self, searches: Sequence[Found], best: Judgement, edges: pd.DataFrame) -> Account:
         more = _leader(searches).more
         fit = Fit.of(self.setting, more["inside"], more["values"]).dispersed().dispersed()
         counts = [len(found.edges) for found in searches]
@@ -187,8 +188,9 @@ class FullProblem(Problem):
             "confounded_pairs": account.hidden_pairs(fit, self.study),
         }
         notes = account.target_notes(fit, self.study, acts, tables["targets"])
-        shifts = account.shift_table(fit, self.study, self.standard.scale)
-        return Account(summary, tables | {"shifts": shifts}, notes)
+        tables["shifts"] = account.fitted_shifts(fit, self.study, self.standard.scale)
+        tables["edges"] = account.with_support(fit, self.study, edges, self.standard.scale)
+        return Account(summary, tables, notes)
 
 
 def _followed(fit: Fit, unit: Unit, rng: np.random.Generator) -> Iterator[Neighbourhood]:

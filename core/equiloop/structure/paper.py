@@ -7,15 +7,16 @@ from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from equiloop.basics.errors import InputError
 from equiloop.basics.options import ModelOptions
 from equiloop.data.halves import random_half
 from equiloop.data.prepare import Prepared
 from equiloop.models.constraints import Constraints
-from equiloop.models.judgement import Judgement
+from equiloop.models.judgement import Judgement, shift_table
 from equiloop.models.paper.evidence import Evidence, fit_graph
-from equiloop.models.paper.parameters import draw_baselines, parameter_table
+from equiloop.models.paper.parameters import baseline_slopes, draw_baselines, parameter_table
 from equiloop.models.paper.sample import Sample, Source
 from equiloop.models.paper.scoring import PaperScore
 from equiloop.structure.cautions import left_out
@@ -110,8 +111,23 @@ class PaperProblem(Problem):
             self.study, np.array([c.cells.mean(0) for c in self.study.conditions]), held_out
         )
 
-    def account(self, searches: Sequence[Found], best: Judgement) -> Account:
-        return left_out(self.study, self._fitted(best.graph), self.whole)
+    def account(self, searches: Sequence[Found], best: Judgement, edges: pd.DataFrame) -> Account:
+        fitted = self._fitted(best.graph)
+        shifts = _shifts(self.rest(), best.graph, baseline_slopes(fitted)[..., 0])
+        return left_out(self.study, fitted, self.whole)._replace(tables={"shifts": shifts})
+
+
+def _shifts(rest: Rest, graph: np.ndarray, slopes: np.ndarray) -> pd.DataFrame:
+    """A mechanism that a condition changes is free to have the observed mean. The rest follow."""
+    study, observed = rest.study, np.nan_to_num(rest.means - rest.mean)
+    free = study.targets("perfect", "abundance", "mechanism") | study.targets("activity") @ graph
+    total = np.linalg.pinv(np.eye(len(graph)) - np.nan_to_num(slopes))
+    fitted = [
+        np.linalg.lstsq(total[np.ix_(own, own)].T, shift[own])[0] @ total[own]
+        for own, shift in zip(free, observed, strict=True)
+    ]
+    cells = np.array([[len(condition.cells)] for condition in study.conditions])
+    return shift_table(study, observed, np.array(fitted), np.sqrt(np.diag(rest.covariance) / cells))
 
 
 @lru_cache(maxsize=1)  # a fold's units follow each other

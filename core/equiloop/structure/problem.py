@@ -117,7 +117,8 @@ class Problem(ABC):
     def rest(self, held_out: int | None = None) -> Rest: ...
 
     @abstractmethod
-    def account(self, searches: Sequence[Found], best: Judgement) -> Account: ...
+    def account(self, searches: Sequence[Found], best: Judgement, edges: pd.DataFrame) -> Account:
+        """Its tables hold `shifts`, and may hold `edges` with more columns."""
 
     def pooled(self, searches: Sequence[Found]) -> Ensemble:
         """What the searches of all the data believe together."""

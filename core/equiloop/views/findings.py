@@ -5,8 +5,9 @@ from typing import Any
 
 from equiloop.basics.names import counted, listed
 from equiloop.data.outcome import Outcome
+from equiloop.views import shifts
 from equiloop.views.methods import NOISES, is_full, planned
-from equiloop.views.network import Network
+from equiloop.views.network import Network, expected_false
 
 
 def title(result: Outcome) -> str:
@@ -31,6 +32,13 @@ def _network(network: Network) -> Iterator[str]:
         f"{counted(edges, 'edge')} among {variables} {'has' if edges == 1 else 'have'} {reach}; "
         f"{f'{looped} lie on feedback loops' if looped else 'no feedback loop is that probable'}."
     )
+    yield f"Of these edges, {expected_false(network.edges):.1f} are expected to be false."
+    if "rests_on" in network.edges:
+        alone = int((network.edges.rests_on == "covariation").sum())
+        yield (
+            f"A reagent moved {edges - alone:,} of them; for {alone:,} there is only how the "
+            "variables covary."
+        )
 
 
 def _confounded(result: Outcome) -> Iterator[str]:
@@ -44,6 +52,7 @@ def _search(result: Outcome) -> Iterator[str]:
         f"The best single graph has {counted(len(result.best_graph), 'edge')} and a negative log "
         f"evidence of {result.neg_log_evidence:,.1f}."
     )
+    yield from shifts.findings(result)
     if "terms" in result.summary and (needed := list(_needed(result.terms))):
         yield f"Beside the edges, the data needed: {'; '.join(needed)}."
 

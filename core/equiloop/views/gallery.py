@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from equiloop.data.outcome import Outcome
-from equiloop.views import charts, diagrams, heatmaps
+from equiloop.views import charts, diagrams, heatmaps, shifts
 from equiloop.views.heatmaps import Scale
 from equiloop.views.methods import planned
 from equiloop.views.network import Network
@@ -200,6 +200,7 @@ def _units(result: Outcome, quantity: str) -> str:
 
 
 _BY_TABLE: dict[str, Callable[[Outcome], Iterator[Picture]]] = {
+    "shifts": shifts.pictures,
     "edge_probabilities": _edge_probabilities,
     "path_probabilities": _path_probabilities,
     "target_probabilities": _target_probabilities,

@@ -74,6 +74,10 @@ class Network:
         return layout.bends(self.variables, self.positions, self.pairs)
 
 
+def expected_false(edges: pd.DataFrame) -> float:
+    return float((1 - edges.probability).sum())
+
+
 def _targets(result: Outcome, threshold: float) -> pd.DataFrame:
     if "targets" not in result.tables:
         return pd.DataFrame(columns=["reagent", "target", "probability"])

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 MOST_ROWS = 20
 LEADING_TABLES = {
-    "edges": ("cause", "effect", "probability", "effect_size"),
+    "edges": ("cause", "effect", "probability", "effect_size", "rests_on"),
     "curve": (),
     "scores": (),
     "prediction": ("variable", "shift", "lower", "upper"),

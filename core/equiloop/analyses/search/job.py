@@ -16,6 +16,7 @@ from equiloop.structure.ensemble import Ensemble
 from equiloop.structure.loops import frequent_loops
 from equiloop.structure.posing import pose
 from equiloop.structure.problem import Found, Problem, Unit, convergence_notes
+from equiloop.views.network import THRESHOLD, expected_false
 
 AGREEMENT = 0.9
 """An edge has a sign if this share of its weight agrees on it. Its interval holds as much."""
@@ -53,12 +54,15 @@ def combine(problem: Problem, pieces: Sequence[Piece]) -> Result:
     named = [([study.variables[v] for v in loop], share) for loop, share in loops]
     if not all_loops:
         notes.append("There are too many loops to list; these are the shortest.")
-    account = problem.account(searches, best)
+    edges = _edge_table(study, ensemble, best, probability, error, reach)
+    account = problem.account(searches, best, edges)
     unstable = [[study.variables[j] for j in loop] for loop in best.unstable]
     summary = {
         "neg_log_evidence": best.score,
         "best_graph": edge_list(study, best.graph),
         "loops": [{"variables": loop, "share": share} for loop, share in named],
+        "expected_false_edges": expected_false(edges[edges.probability >= THRESHOLD]),
+        **_shares(account.tables["shifts"]),
         "unconverged_fits": failures,
         "unstable": unstable,
         "notes": notes + _doubts(unstable, best) + account.notes,
@@ -67,12 +71,21 @@ def combine(problem: Problem, pieces: Sequence[Piece]) -> Result:
     tables = {
         "edge_probabilities": labelled(study, probability),
         "edge_standard_errors": labelled(study, error),
-        "edges": _edge_table(study, ensemble, best, probability, error, reach),
+        "edges": edges,
         "path_probabilities": labelled(study, reach),
         "parameters": best.parameters,
         "loops": pd.DataFrame(rows, columns=["loop", "length", "share"]),
     }
     return Result(summary | account.summary, tables | account.tables)
+
+
+def _shares(shifts: pd.DataFrame) -> dict[str, float]:
+    """Of the observed shifts' squares: what the network leaves, and what chance alone would."""
+    if shifts.condition.nunique() < 2:
+        return {}
+    squares = (shifts[["observed", "unexplained", "standard_error"]] ** 2).sum()
+    _, left, noise = (squares / max(squares.observed, 1e-300)).tolist()
+    return {"unexplained_share": left, "noise_share": min(noise, 1.0)}
 
 
 def _doubts(unstable: list[list[str]], best: Judgement) -> list[str]:

@@ -9,11 +9,15 @@ from equiloop.basics.names import listed, quoted
 from equiloop.data.study import Study
 from equiloop.models.full.fit import Fit
 from equiloop.models.full.moments import Measured
+from equiloop.models.full.support import support
 from equiloop.models.full.terms import Kind
+from equiloop.models.judgement import shift_table
 
 LIKELY = 0.5
 LEAST_LISTED = 0.05
 """Of an unstated target's probability."""
+MOST_NAMED = 5
+"""Of the reagents that an edge rests on."""
 
 
 def term_sizes(fit: Fit, measured: Measured) -> dict[str, Any]:
@@ -41,14 +45,27 @@ def hidden_pairs(fit: Fit, study: Study) -> list[list[str]]:
     return [[study.variables[j] for j in pair] for pair in pairs]
 
 
-def shift_table(fit: Fit, study: Study, units: np.ndarray) -> pd.DataFrame:
+def fitted_shifts(fit: Fit, study: Study, units: np.ndarray) -> pd.DataFrame:
     """The fitted shifts are the network's: they leave out what only one condition's reading did."""
     m, levels = fit.setting.moments, fit.system.levels
-    level = np.average(fit.system.residuals, 0, m.weights)  # the resting mean has its own error
-    names = [c.name for c in study.conditions], study.variables
-    index = pd.MultiIndex.from_product(names, names=["condition", "variable"])
-    columns = {"observed": (m.shifts - level) * units, "fitted": levels * units}
-    return pd.DataFrame({name: x.ravel() for name, x in columns.items()}, index).reset_index()
+    # The resting mean has its own error, and so has a batch that no replicate measures.
+    offsets = m.offsets @ (m.offsets.T @ fit.system.residuals) / m.weights[:, None]
+    errors = np.sqrt(np.diag(fit.setting.dispersion.wells.covariance) / m.weights[:, None])
+    return shift_table(study, (m.shifts - offsets) * units, levels * units, errors * units)
+
+
+def with_support(fit: Fit, study: Study, edges: pd.DataFrame, units: np.ndarray) -> pd.DataFrame:
+    """The table of edges, with what each rests on."""
+    causes, effects = (pd.Index(study.variables).get_indexer(edges[e]) for e in ("cause", "effect"))
+    slopes = np.nan_to_num(edges.effect_size.to_numpy(float)) * units[causes] / units[effects]
+    clarity = support(fit, causes, effects, slopes)
+    clearest = np.argsort(-clarity, axis=1, kind="stable")[:, :MOST_NAMED]
+    names = [
+        "; ".join(study.reagents[r].name for r in order if row[r])
+        for row, order in zip(clarity, clearest, strict=True)
+    ]
+    rests_on = ["reagents" if some else "covariation" for some in names]
+    return edges.assign(rests_on=rests_on, reagents=names)
 
 
 def target_tables(fit: Fit, study: Study, acts: np.ndarray) -> dict[str, pd.DataFrame]:

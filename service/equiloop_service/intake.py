@@ -46,6 +46,7 @@ class Scatter(DataOptions):
     limit: int = Field(5000, ge=1, le=SAMPLE_CELLS)
     """The most cells to give, over all conditions."""
     standardize: ClassVar[bool] = False  # type: ignore[misc]
+    where: ClassVar[list[str]] = []  # type: ignore[misc]
     transform: Literal["auto", "none", "log", "log1p", "arcsinh"] = "none"
     """The cells are given as measured, unless this asks otherwise."""
 

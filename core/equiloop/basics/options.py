@@ -6,7 +6,7 @@ schema and the dashboard. They import nothing heavy, so that `--help` answers at
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 InterventionType = Literal["activity", "abundance", "mechanism", "perfect"]
 DesignType = Literal[InterventionType, "unknown"]
@@ -30,6 +30,25 @@ class DataOptions(Options):
     """arcsinh divides by this: 5 is usual for mass cytometry, 150 for flow cytometry."""
     standardize: bool = True
     """Centre each variable and divide by its standard deviation within conditions."""
+    where: list[str] = Field(default_factory=list, max_length=1000)
+    """Keep only some cells, as COLUMN=VALUE: line=A, or type=B cell,T cell for either."""
+
+    @field_validator("where", mode="before", check_fields=False)
+    @classmethod
+    def _as_equations(cls, given: Any) -> Any:
+        """From a dict too, and from a list that was cut at the commas between values."""
+        found: list[str] = []
+        for item in given if isinstance(given, list | tuple) else [given]:
+            if isinstance(item, dict):
+                for name, own in item.items():
+                    found += [f"{name}={v}" for v in (own if isinstance(own, list) else [own])]
+            elif isinstance(item, str) and "=" in item:
+                found.append(item)
+            elif isinstance(item, str) and found:
+                found[-1] += f",{item}"
+            else:
+                raise ValueError("write it as COLUMN=VALUE")
+        return found
 
 
 ModelName = Literal["full", "paper"]

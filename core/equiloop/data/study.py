@@ -66,7 +66,8 @@ class Condition:
     """`cells` has one row a cell and one column a variable. A control has no interventions.
 
     `labels` has one string a cell for each column that tells wells or batches apart, as an array
-    of objects in which equal strings are held once. `covariates` has one number a cell.
+    of objects in which equal strings are held once. `covariates` has one number a cell. `groups`
+    are like labels, for the other columns that sort the cells, such as their type.
     """
 
     name: str
@@ -74,6 +75,7 @@ class Condition:
     interventions: tuple[Intervention, ...] = ()
     labels: Mapping[str, np.ndarray] = field(default_factory=dict)
     covariates: Mapping[str, np.ndarray] = field(default_factory=dict)
+    groups: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         cells = np.asarray(self.cells, dtype=float)
@@ -83,10 +85,15 @@ class Condition:
         with located(f"Condition {quoted(self.name)}"):
             if cells.ndim != 2:
                 raise InputError("the cells need one row a cell and one column a variable.")
-            for name, values in (*self.labels.items(), *self.covariates.items()):
+            for name, values in (
+                *self.labels.items(),
+                *self.covariates.items(),
+                *self.groups.items(),
+            ):
                 if np.shape(values) != (len(cells),):
                     raise InputError(f"{quoted(name)} needs one value for each of the cells.")
             labels = {name: _strings(self.labels[name]) for name in sorted(self.labels)}
+            groups = {name: _strings(self.groups[name]) for name in sorted(self.groups)}
             covariates = {n: np.asarray(self.covariates[n], float) for n in sorted(self.covariates)}
             if not all(np.isfinite(values).all() for values in (cells, *covariates.values())):
                 raise InputError("some values are missing or infinite.")
@@ -95,12 +102,15 @@ class Condition:
         object.__setattr__(self, "interventions", tuple(interventions))
         object.__setattr__(self, "labels", labels)
         object.__setattr__(self, "covariates", covariates)
+        object.__setattr__(self, "groups", groups)
 
     def take(self, rows: np.ndarray | slice) -> "Condition":
-        """Some of the cells, with their labels and covariates."""
-        labels = {name: values[rows] for name, values in self.labels.items()}
-        covariates = {name: values[rows] for name, values in self.covariates.items()}
-        return Condition(self.name, self.cells[rows], self.interventions, labels, covariates)
+        """Some of the cells, with all that describes them."""
+        about = (
+            {name: values[rows] for name, values in columns.items()}
+            for columns in (self.labels, self.covariates, self.groups)
+        )
+        return Condition(self.name, self.cells[rows], self.interventions, *about)
 
     @cached_property
     def wells(self) -> np.ndarray:
@@ -221,6 +231,18 @@ class Study:
         return self.doses != 0
 
     @cached_property
+    def treatments(self) -> np.ndarray:
+        """One number for all conditions with the same reagents and doses."""
+        doses = np.where(self.given, np.nan_to_num(self.doses, nan=-1), -2)
+        return np.unique(doses, axis=0, return_inverse=True)[1].ravel()
+
+    @property
+    def wells(self) -> np.ndarray:
+        """Each cell's well. Both are numbered through all conditions."""
+        firsts = np.cumsum([0, *(c.wells.max(initial=-1) + 1 for c in self.conditions)])
+        return np.concatenate([c.wells + k for c, k in zip(self.conditions, firsts, strict=False)])
+
+    @cached_property
     def _dosed(self) -> list[dict[Reagent, float | None]]:
         """Each condition's reagents, with their doses."""
         names = {i.reagent for c in self.conditions for i in c.interventions}
@@ -244,14 +266,14 @@ class Study:
 
     @cached_property
     def fingerprint(self) -> str:
-        """SHA-256 of the names, the design and the cells, with their labels and covariates."""
+        """SHA-256 of the names, the design and the cells, with all that describes them."""
         design = [
             (c.name, len(c.cells), [_as_row(i) for i in c.interventions]) for c in self.conditions
         ]
         digest = hashlib.sha256(json.dumps([self.variables, design]).encode())
         for condition in self.conditions:
             digest.update(np.ascontiguousarray(condition.cells).data)
-            for name, values in condition.labels.items():
+            for name, values in (*condition.labels.items(), *condition.groups.items()):
                 codes, distinct = coded(values)
                 digest.update(json.dumps([name, distinct]).encode() + codes.astype("<i4").tobytes())
             for name, values in condition.covariates.items():
@@ -273,8 +295,8 @@ def _require_same_columns(first: Condition, other: Condition) -> None:
         {*first.labels} ^ {*other.labels},
         {*first.covariates} ^ {*other.covariates},
     )
-    if odd := labels | covariates:
+    if odd := labels | covariates | ({*first.groups} ^ {*other.groups}):
         raise InputError(
             f"Only one of the conditions {listed([first.name, other.name])} has "
-            f"{listed(sorted(odd))}. Give all conditions the same labels and covariates."
+            f"{listed(sorted(odd))}. Give all conditions the same labels, groups and covariates."
         )

@@ -1,4 +1,4 @@
-"""What the data say of each cell beside its variables: its well and batch, and covariates."""
+"""What the data say of each cell beside its variables: its well, batch, groups and covariates."""
 
 import re
 from collections.abc import Sequence
@@ -9,7 +9,9 @@ import pandas as pd
 
 from equiloop.basics.errors import InputError
 from equiloop.basics.names import fold, listed, quoted, tidy, unknown
+from equiloop.data.groups import CONDITION
 from equiloop.data.study import DEPTH
+from equiloop.reading.grouping import groupings
 from equiloop.reading.intake import Intake, parsing
 from equiloop.reading.table import Rows, Table
 
@@ -26,13 +28,14 @@ class Place:
 
 @dataclass(frozen=True)
 class Annotations:
-    """Where one table has each label and covariate."""
+    """Where one table has each label, covariate and grouping."""
 
     labels: dict[str, Place] = field(default_factory=dict)
     covariates: dict[str, Place] = field(default_factory=dict)
+    groups: dict[str, Place] = field(default_factory=dict)
 
     def positions(self, table: Table) -> set[int]:
-        places = *self.labels.values(), *self.covariates.values()
+        places = *self.labels.values(), *self.covariates.values(), *self.groups.values()
         return {place.position for place in places if place.table is table}
 
     def label(self, name: str, rows: Rows, count: int, spelt: dict[str, str]) -> np.ndarray:
@@ -40,7 +43,7 @@ class Annotations:
 
         `spelt` keeps the first spelling of each text, so that D1 in one file is d1 in another.
         """
-        if not (place := self.labels.get(name)):
+        if not (place := self.labels.get(name) or self.groups.get(name)):
             return np.full(count, "", dtype=object)
         codes, distinct = pd.factorize(place.table.column(place.position))
         texts = list(map(as_label, distinct))
@@ -68,7 +71,7 @@ def is_depth(name: str) -> bool:
 
 
 def annotate(tables: Sequence[Table], intake: Intake) -> list[Annotations]:
-    """The labels and covariates of each table. All have the same covariates."""
+    """What each table says of its cells. All have the same covariates."""
     every = []
     for table in tables:
         with parsing(table.where):
@@ -79,11 +82,26 @@ def annotate(tables: Sequence[Table], intake: Intake) -> list[Annotations]:
             f"{lacking[0]} has no {quoted(DEPTH)}, unlike other files. Add it, or leave it out "
             "with --exclude."
         )
+    _add_groups(tables, every, intake)
     if labels := sorted({name for own in every for name in own.labels}):
         intake.notes.append(f"Wells and batches are told apart by {listed(labels)}.")
     if covariates := sorted(every[0].covariates):
         intake.notes.append(f"Covariates, and not variables: {listed(covariates)}.")
     return every
+
+
+def _add_groups(tables: Sequence[Table], every: list[Annotations], intake: Intake) -> None:
+    named = set(map(fold, [*intake.options.exclude, *intake.options.variables, CONDITION]))
+    named |= {fold(name) for own in every for name in own.labels}
+    abouts, taken = [table.about_cells for table in tables], []
+    for about, own in zip(abouts, every, strict=True):
+        columns = enumerate(about.columns)
+        aside = {j for j, name in columns if fold(name) in named or j == about.condition_index}
+        taken.append(aside | own.positions(about))
+    for about, own, found in zip(abouts, every, groupings(abouts, taken), strict=True):
+        own.groups.update({name: Place(about, position) for name, position in found.items()})
+    if names := sorted({name for own in every for name in own.groups}):
+        intake.notes.append(f"Groups of cells, and not variables: {listed(names)}.")
 
 
 def _annotations(table: Table, intake: Intake) -> Annotations:

@@ -107,12 +107,13 @@ def read_study(
         kept = complete_rows(cells, unlabelled, variables + covariates, intake)
         if depths and not options.variables:
             variables = _without_silent_genes(cells, variables, intake)
-        conditions = []
+        conditions, grouped = [], {key for own in selection.annotations for key in own.groups}
         for name, interventions in screens.within(done, variables, intake).items():
             values, beside = (array[kept[name]] for array in cells.pop(name))
             own = {key: label[kept[name]] for key, label in labels[name].items()}
             about = dict(zip(covariates, beside.T, strict=True))
-            conditions.append(Condition(name, values, interventions, own, about))
+            groups = {key: own.pop(key) for key in grouped}
+            conditions.append(Condition(name, values, interventions, own, about, groups))
         return Study(tuple(variables), tuple(conditions), _notes(intake))
 
 
@@ -250,7 +251,7 @@ def _load(
 ) -> tuple[Cells, Labels]:
     """The cells of the wanted conditions, in the order of the files' names and of their rows."""
     sizes = _sizes(tables)
-    keys = sorted({key for own in selection.annotations for key in own.labels})
+    keys = sorted({key for own in selection.annotations for key in (*own.labels, *own.groups)})
     width = len(selection.variables) + len(keys) + len(selection.annotations[0].covariates)
     intake.hold(sum(sizes[name] for name in wanted) * width)
     spelt: dict[str, dict[str, str]] = defaultdict(dict)

@@ -18,6 +18,11 @@ REPEATS = "second readings of a channel"
 COUNTERS = "they count the rows"
 
 _NUMBER = r"[ _.]?(id|no|nr|num|number|#|index|idx)"
+_CLUSTER = rf"(.*[ _.])?(meta)?cluster(s|ing)?({_NUMBER}|[ _.]?\d+)?|.*_snn_res.*"
+_GROUP = re.compile(
+    rf"{_CLUSTER}|(flowsom|r?phenograph|leiden|louvain|k-?means)([^a-z].*)?|orig.ident"
+    rf"|(file|tube|experiment|sample)({_NUMBER})?"
+)
 _ANYWHERE = {
     INSTRUMENT: re.compile(
         r"(time|v?[fs]sc)([^a-z0-9].*)?|(acquisition|event)?[ _.]?time(stamp)?"
@@ -28,7 +33,7 @@ _ANYWHERE = {
         rf"|(events?|file|tube|experiment|batch|replicate|sample|plate|lane|well|donor)({_NUMBER})?"
     ),
     COMPUTED: re.compile(
-        rf"(.*[ _.])?(meta)?cluster(s|ing)?({_NUMBER}|[ _.]?\d+)?|.*_snn_res.*"
+        rf"{_CLUSTER}"
         r"|(x_)?(flowsom|r?phenograph|leiden|louvain|k-?means|umap|(t|opt|vi|fit|bh)[-_.]?sne|phate"
         r"|trimap|pacmap|diffmap|embedsom)([^a-z].*|[xy])?"
         r"|n(count|feature)_.*|n_(counts|genes.*)|(percent|pct)[_.](counts_.*|mt|mito|ribo)"
@@ -50,6 +55,11 @@ _LEAST_COUNTED = 10
 
 def is_compensated(channel: str) -> bool:
     return bool(_COMPENSATED.fullmatch(fold(channel)))
+
+
+def numbers_groups(name: str) -> bool:
+    """Whether a column of this name sorts the cells, even if it holds numbers."""
+    return bool(_GROUP.fullmatch(fold(name)))
 
 
 def by_name(names: Sequence[str], channels: Sequence[str] | None = None) -> dict[int, str]:

@@ -35,6 +35,8 @@ class _Condition(BaseModel):
     ]
     labels: dict[_Text, list[_TextOrEmpty]] = {}
     """Each label's distinct strings. The array labels_K has a row of places among them for each."""
+    groups: list[_Text] = []
+    """Those of the labels that are groups."""
     covariates: list[_Text] = []
     """The rows of the array covariates_K."""
 
@@ -50,7 +52,7 @@ def save_study(study: Study, path: str | Path) -> None:
     arrays: dict[str, Any] = {}
     conditions = []
     for k, c in enumerate(study.conditions):
-        labels = {name: coded(values) for name, values in c.labels.items()}
+        labels = {name: coded(values) for name, values in {**c.labels, **c.groups}.items()}
         arrays[f"cells_{k}"] = c.cells
         if labels:
             arrays[f"labels_{k}"] = np.array([codes for codes, _ in labels.values()], np.int32)
@@ -61,6 +63,7 @@ def save_study(study: Study, path: str | Path) -> None:
                 "name": c.name,
                 "interventions": list(map(astuple, c.interventions)),
                 "labels": {name: distinct for name, (_, distinct) in labels.items()},
+                "groups": list(c.groups),
                 "covariates": list(c.covariates),
             }
         )
@@ -89,13 +92,16 @@ def load_study(path: str | Path) -> Study:
 
 
 def _condition(arrays: np.lib.npyio.NpzFile, k: int, entry: _Condition) -> Condition:
-    labels = zip(entry.labels.items(), arrays.get(f"labels_{k}", ()), strict=True)
+    stored = zip(entry.labels.items(), arrays.get(f"labels_{k}", ()), strict=True)
+    labels = {name: np.array(distinct, dtype=object)[codes] for (name, distinct), codes in stored}
+    groups = {name: labels.pop(name) for name in entry.groups}
     return Condition(
         entry.name,
         arrays[f"cells_{k}"],
         tuple(Intervention(*row) for row in entry.interventions),
-        {name: np.array(distinct, dtype=object)[codes] for (name, distinct), codes in labels},
+        labels,
         dict(zip(entry.covariates, arrays.get(f"covariates_{k}", ()), strict=True)),
+        groups,
     )
 
 

@@ -3,8 +3,9 @@
 from dataclasses import replace
 from typing import TypeVar
 
-from equiloop.basics.names import listed
+from equiloop.basics.names import counted, fold, listed
 from equiloop.basics.options import DataOptions, Hyperparameters, Options
+from equiloop.data import groups
 from equiloop.data.study import Study
 from equiloop.data.transforms import choice_notes, chosen
 
@@ -13,6 +14,8 @@ Settings = TypeVar("Settings", bound=Options)
 
 def settled(study: Study, asked: Settings) -> tuple[Study, Settings]:
     """The study that the model can take, with notes of what was chosen, and the options to use."""
+    if isinstance(asked, DataOptions):
+        study = _with_groups_sorted_out(_chosen_cells(study, asked.where), asked)
     options, notes = asked, list(study.notes)
     if isinstance(asked, Hyperparameters) and asked.model == "paper":
         if own := asked.of_the_paper(dict(asked)):
@@ -30,3 +33,47 @@ def settled(study: Study, asked: Settings) -> tuple[Study, Settings]:
         options = chosen(study, asked)
         notes += choice_notes(asked, options)
     return study if len(notes) == len(study.notes) else replace(study, notes=tuple(notes)), options
+
+
+def _chosen_cells(study: Study, where: list[str]) -> Study:
+    if not where:
+        return study
+    kept = groups.where(study, where)
+    before, after = (sum(len(c.cells) for c in s.conditions) for s in (study, kept))
+    note = f"Only {after:,} of {counted(before, 'cell')} are used: those with {listed(where)}."
+    names = {c.name for c in kept.conditions}
+    if gone := [c.name for c in study.conditions if c.name not in names]:
+        note += f" There are none in {listed(gone)}."
+    return replace(kept, notes=(*study.notes, note))
+
+
+def _with_groups_sorted_out(study: Study, options: DataOptions) -> Study:
+    """Only the groupings that differ stay, and one that the job goes `by`."""
+    if not study.conditions or not study.conditions[0].groups:
+        return study
+    within, between = groups.sorted_out(study)
+    by = fold(getattr(options, "by", ""))
+    conditions = tuple(
+        replace(
+            c,
+            labels={**c.labels, **{name: c.groups[name] for name in between}},
+            groups={
+                name: texts
+                for name, texts in c.groups.items()
+                if name in within or (fold(name) == by and name not in between)
+            },
+        )
+        for c in study.conditions
+    )
+    notes = []
+    if getattr(options, "model", None) == "full" and (names := sorted(within + between)):
+        notes.append(
+            f"The differences in mean between the groups of {listed(names)} are allowed for, and "
+            "make no edges. If these groups are treatments, read them with --condition-column."
+        )
+    elif within:
+        notes.append(
+            f"The groups of {listed(within)} differ, and only the full model allows for that. "
+            "Here they are pooled: choose one with --where."
+        )
+    return Study(study.variables, conditions, (*study.notes, *notes))

@@ -1,5 +1,5 @@
-"""What is mended in the cells before they are summed up: covariates, stray cells and detection
-limits. `well` numbers each cell's well, and the cells are sorted by it."""
+"""What is mended in the cells before they are summed up: groups, covariates, stray cells and
+detection limits. `well` numbers each cell's well, and the cells are sorted by it."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import chdtri, log_ndtr, ndtri_exp
 
 from equiloop.data.study import DEPTH, Condition, Study
-from equiloop.models.full.layout import alike, enough_cells
+from equiloop.models.full.layout import enough_cells
+from equiloop.models.full.strata import Strata
 
 FALSE_STRAYS = 1e-6
 """The share of Gaussian cells that would be taken for strays."""
@@ -27,20 +28,17 @@ class Cells:
     well: np.ndarray  # of each cell
     condition: np.ndarray  # of each well
     labels: list[np.ndarray]  # of each well
+    freedom: np.ndarray  # of each well: its cells, less the means that were fitted to them
     strays: int
     censored: np.ndarray  # the share of each variable's values
 
     @classmethod
     def of(cls, study: Study) -> "Cells":
-        conditions = study.conditions
-        counts = [c.wells.max() + 1 for c in conditions]
-        firsts = np.cumsum([0, *counts[:-1]])
-        well = np.concatenate(
-            [c.wells + first for c, first in zip(conditions, firsts, strict=True)]
-        )
-        order = np.argsort(well, kind="stable")
-        values, well = np.vstack([c.cells for c in conditions])[order], well[order]
-        condition = np.repeat(np.arange(len(conditions)), counts)
+        conditions, strata = study.conditions, Strata.of(study)
+        order = np.argsort(strata.stratum, kind="stable")
+        values, strata = np.vstack([c.cells for c in conditions])[order], strata.take(order)
+        well = strata.well
+        condition = np.repeat(np.arange(len(conditions)), [c.wells.max() + 1 for c in conditions])
         first = order[np.searchsorted(well, np.arange(len(condition)))]
         labels = [
             np.concatenate([c.labels[k] for c in conditions])[first] for k in conditions[0].labels
@@ -50,14 +48,16 @@ class Cells:
         clamped = (study.targets("perfect") & (least >= greatest))[condition[well]]
         censored = at_limit(values, ~clamped)
         if censored.any():
-            values = below_limits(values, censored, well)
+            values = below_limits(values, censored, strata.stratum)
+        mended = strata.levelled(values)
         if conditions[0].covariates:
-            covariates = np.vstack([_covariates(c) for c in conditions])
-            values = np.where(clamped, values, without_covariates(values, covariates[order], well))
-        stray = strays(values, well, alike(study)[condition[well]])
-        return cls(
-            values[~stray], well[~stray], condition, labels, int(stray.sum()), censored.mean(0)
-        )
+            covariates = np.vstack([_covariates(c) for c in conditions])[order]
+            mended = without_covariates(mended, strata.levelled(covariates), well)
+        np.copyto(mended, values, where=clamped)
+        kept = ~strays(mended, well, study.treatments[condition[well]])
+        freedom = np.maximum(np.bincount(well[kept], 1 - strata.spent[kept]) - 1, 0)
+        lost = int((~kept).sum())
+        return cls(mended[kept], well[kept], condition, labels, freedom, lost, censored.mean(0))
 
 
 def _covariates(condition: Condition) -> np.ndarray:

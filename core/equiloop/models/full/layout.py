@@ -66,15 +66,9 @@ def enough_cells(variables: int) -> int:
     return 2 * variables + 10
 
 
-def alike(study: Study) -> np.ndarray:
-    """One number for all conditions with the same reagents and doses."""
-    doses = np.where(study.given, np.nan_to_num(study.doses, nan=-1), -2)
-    return np.unique(doses, axis=0, return_inverse=True)[1].ravel()
-
-
 def _regimes(study: Study, freedom: np.ndarray) -> np.ndarray:
     """Conditions that are alike are one regime. Small ones are pooled."""
-    group, d = alike(study), len(study.variables)
+    group, d = study.treatments, len(study.variables)
     large = np.bincount(group, freedom) >= enough_cells(d)
     own = large[group] & (large.sum() * d * d <= MOST_ENTRIES)
     return np.unique(np.where(own, group, -1), return_inverse=True)[1]

@@ -111,10 +111,7 @@ class Measured:
         np.add.at(offsets, condition, np.sqrt(weight)[:, None] * basis)
 
         deviations, source = within_wells(cells.values, cells.well), condition[cells.well]
-        freedom, wells = (
-            np.bincount(condition, size - 1).astype(float),
-            len(weight) - basis.shape[1],
-        )
+        freedom, wells = np.bincount(condition, cells.freedom), len(weight) - basis.shape[1]
         if freedom.sum() < spare:  # bulk samples: the replicates take the place of cells
             deviations, source, between = between, condition, between[:0]
             freedom, wells = (counts - 1) * spare / (len(weight) - len(counts)), wells - spare

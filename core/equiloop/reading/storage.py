@@ -47,13 +47,14 @@ class _Description(BaseModel):
     notes: tuple[_Text, ...]
 
 
-def save_study(study: Study, path: str | Path) -> None:
+def save_study(study: Study, path: str | Path, *, with_cells: bool = True) -> None:
     """Write `study` to exactly `path`. A reader finds the whole file or none."""
     arrays: dict[str, Any] = {}
     conditions = []
     for k, c in enumerate(study.conditions):
         labels = {name: coded(values) for name, values in {**c.labels, **c.groups}.items()}
-        arrays[f"cells_{k}"] = c.cells
+        if with_cells:
+            arrays[f"cells_{k}"] = c.cells
         if labels:
             arrays[f"labels_{k}"] = np.array([codes for codes, _ in labels.values()], np.int32)
         if c.covariates:
@@ -83,21 +84,30 @@ def save_study(study: Study, path: str | Path) -> None:
         partial.unlink(missing_ok=True)
 
 
-def load_study(path: str | Path) -> Study:
-    """Open a file that this program wrote. `read_study` also takes one from elsewhere."""
+def load_study(path: str | Path, cells_of: Study | None = None) -> Study:
+    """Open a file that this program wrote. `read_study` also takes one from elsewhere.
+
+    One that was saved without its cells takes those of the same conditions in `cells_of`.
+    """
+    lent = {c.name: c.cells for c in cells_of.conditions} if cells_of else {}
     with np.load(path, allow_pickle=False) as arrays:
         description = _description(arrays)
-        conditions = tuple(_condition(arrays, *pair) for pair in enumerate(description.conditions))
+        conditions = tuple(
+            _condition(arrays, k, entry, lent[entry.name] if lent else arrays[f"cells_{k}"])
+            for k, entry in enumerate(description.conditions)
+        )
     return Study(description.variables, conditions, description.notes)
 
 
-def _condition(arrays: np.lib.npyio.NpzFile, k: int, entry: _Condition) -> Condition:
+def _condition(
+    arrays: np.lib.npyio.NpzFile, k: int, entry: _Condition, cells: np.ndarray
+) -> Condition:
     stored = zip(entry.labels.items(), arrays.get(f"labels_{k}", ()), strict=True)
     labels = {name: np.array(distinct, dtype=object)[codes] for (name, distinct), codes in stored}
     groups = {name: labels.pop(name) for name in entry.groups}
     return Condition(
         entry.name,
-        arrays[f"cells_{k}"],
+        cells,
         tuple(Intervention(*row) for row in entry.interventions),
         labels,
         dict(zip(entry.covariates, arrays.get(f"covariates_{k}", ()), strict=True)),

@@ -136,7 +136,7 @@ async def sample_cells(
 
     def sample() -> Cells:
         datasets = service.store.datasets
-        sizes = [condition.cells for condition in datasets.get(id).conditions]
+        sizes = {condition.name: condition.cells for condition in datasets.get(id).conditions}
         with datasets.reading(id) as folder:
             return apart(intake.cells, folder, sizes, scatter)
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.service.harness import detail, small_study
+from tests.service.harness import detail, small_study, study_files
 
 DESIGN = """condition,target,type,reagent,dose,batch
 control,,,,,day 2
@@ -99,3 +99,26 @@ def test_a_files_rows_come_back_right_or_wrong(server):
 def test_a_folders_files_stay_in_it(server, name):
     form = {"files": {"files": (name, "a,b\n1,2\n")}, "data": {"folders": "run"}}
     assert "cannot have the name" in detail(server.api.post("/v1/datasets", **form), 422)
+
+
+def test_copies_share_the_cells_and_outlive_their_original(server):
+    original = server.upload(study_files(small_study(cells=2000)))
+    design = "condition,target,type\ncontrol,,\nb perfect,b,perfect\n"
+    first = copy(server, original, design + "c perfect,a,activity\n").json()
+    second = copy(server, first["id"], design).json()
+
+    def size(*datasets):
+        files = (f.stat() for id in datasets for f in (server.data / "datasets" / id).iterdir())
+        return sum({file.st_ino: file.st_size for file in files}.values())
+
+    assert size(original, first["id"], second["id"]) < 1.02 * size(original)
+    before = server.get(f"/v1/datasets/{original}/cells", x="a", y="b", limit=10_000)["conditions"]
+    for gone in (original, first["id"]):
+        server.api.delete(f"/v1/datasets/{gone}").raise_for_status()
+    after = server.get(f"/v1/datasets/{second['id']}/cells", x="a", y="b")["conditions"]
+    assert after == [c for c in before if c["name"] in ("control", "b perfect")]
+    job = server.finish(server.submit(second["id"], "llc", subsamples=0))["id"]
+    assert server.get(f"/v1/jobs/{job}/result")["data_hash"] == second["data_hash"]
+
+    (server.data / "datasets" / second["id"] / "cells.npz").unlink()
+    assert "missing" in detail(copy(server, second["id"], design), 410)

@@ -12,7 +12,7 @@ from equiloop.basics.errors import InputError
 from equiloop_service import dashboard
 from equiloop_service.gate import PRIVATE, PROBLEM, ETags, Gate, problem
 from equiloop_service.matrices import Matrices
-from equiloop_service.routes import datasets, designs, jobs, people, status
+from equiloop_service.routes import datasets, designs, drawings, jobs, people, status
 from equiloop_service.routes.context import Parts
 from equiloop_service.scheduler import Scheduler
 from equiloop_service.schemas import Problem
@@ -32,7 +32,7 @@ def create_app(settings: Settings, store: Store, scheduler: Scheduler) -> FastAP
     )
     app.state.parts = Parts(settings, store, scheduler, Matrices(store))
     v1 = APIRouter(prefix="/v1")
-    for resource in (datasets, designs, jobs, people, status):
+    for resource in (datasets, designs, drawings, jobs, people, status):
         v1.include_router(resource.router)
     for router in (v1, status.monitoring, status.probes):
         app.include_router(router)

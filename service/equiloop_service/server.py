@@ -29,10 +29,10 @@ PRELOADED = (
     "equiloop_service.cli",
     "equiloop_service.intake",
     "equiloop_service.matrices",
+    "equiloop_service.routes.drawings",
     "equiloop_service.scheduler",
     "equiloop.reading.assemble",
     "equiloop.views.files",
-    "equiloop.views.exports",
     *(f"equiloop.analyses.{kind}.job" for kind in KINDS),
 )
 

@@ -57,6 +57,33 @@ def pathway(**summary):
     return network_result(["Akt", "Erk", "Jnk", "Mek", "Raf"], edges, **summary)
 
 
+def dosed_pathway():
+    """With an inhibitor of Mek that also hits Akt, and one of Raf that does only that."""
+    rows = [("U0126", "Mek", 1.0, True), ("U0126", "Akt", 0.8, False), ("PLX", "Raf", 0.95, True)]
+    result = pathway()
+    columns = ["reagent", "target", "probability", "stated"]
+    result.tables["targets"] = pd.DataFrame(rows, columns=columns)
+    return result
+
+
+def rare_loop():
+    """Each edge of a → b → c ⊣ a is probable, but the three are seldom there together."""
+    edges = {("a", "b"): (0.7, 1), ("b", "c"): (0.6, 1), ("c", "a"): (0.55, -1)}
+    edges["d", "a"] = 0.4985, 1
+    return network_result(list("abcd"), edges, loops=[{"variables": list("abc"), "share": 0.1}])
+
+
+TWINS = [f"Phosphorylated kinase substrate, {site}, in the cytoplasm" for site in ("S21", "T308")]
+
+
+def hub():
+    """Twelve causes of one variable, of every sign. Two have long names with the same ends."""
+    causes = [*TWINS, *(f"kinase {i}" for i in range(10))]
+    edges = {(name, "hub"): (1 - i / 40, i % 3 - 1) for i, name in enumerate(causes)}
+    edges |= {(f"kinase {i}", f"kinase {i + 1}"): (0.9, 1) for i in range(6)}
+    return network_result([*causes, "hub"], edges)
+
+
 def awkward_chain():
     edges = dict.fromkeys(pairwise(AWKWARD_NAMES), (0.9, -1))
     finding = {"kind": "x", "message": "<script>1</script>", "variables": [], "conditions": []}

@@ -6,13 +6,25 @@ import re
 import networkx as nx
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from matplotlib.collections import PolyCollection
 from PIL import Image
 
 from equiloop.basics.errors import InputError
 from equiloop.result import Result
 from equiloop.views import layout
+from equiloop.views.labels import LONGEST_LABEL, labels
 from equiloop.views.network import Network
-from tests.views.made_up import network_result, pathway, random_network
+from equiloop.views.view import View
+from tests.views.made_up import (
+    dosed_pathway,
+    hub,
+    network_result,
+    pathway,
+    random_network,
+    rare_loop,
+)
 from tests.views.test_files import svg_texts
 
 PROBABLE = {("Raf", "Mek"), ("Mek", "Erk"), ("Erk", "Mek"), ("Erk", "Jnk")}
@@ -20,6 +32,13 @@ PROBABLE = {("Raf", "Mek"), ("Mek", "Erk"), ("Erk", "Mek"), ("Erk", "Jnk")}
 
 def on_loops(graph):
     return {(cause, effect) for cause, effect, looped in graph.edges(data="in_loop") if looped}
+
+
+def covered(network):
+    """How many times a label covers one. Each covers itself."""
+    half_widths = np.array([layout.node_width(name) / 2 for name in network.nodes])
+    dx, dy = np.abs(network.positions[:, None] - network.positions).T
+    return ((dx < half_widths[:, None] + half_widths) & (dy < layout.NODE_HEIGHT)).sum()
 
 
 def test_every_export_has_the_same_edges(tmp_path):
@@ -65,11 +84,7 @@ def test_loops_are_those_that_networkx_finds(seed):
 
 @pytest.mark.parametrize(("size", "seed"), [(2, 0), (3, 1), (11, 2), (30, 3), (100, 4)])
 def test_no_label_covers_another(size, seed):
-    network = Network.of(random_network(size, seed))
-    half_widths = np.array([layout.node_width(name) / 2 for name in network.variables])
-    dx, dy = np.abs(network.positions[:, None] - network.positions).T
-    covered = (dx < half_widths[:, None] + half_widths) & (dy < layout.NODE_HEIGHT)
-    assert covered.sum() == size  # each covers itself
+    assert covered(Network.of(random_network(size, seed))) == size
 
 
 def test_causes_stand_above_effects():
@@ -87,7 +102,7 @@ def test_an_edge_goes_round_a_node_in_its_way():
 
 @pytest.mark.parametrize("seed", range(10))
 def test_no_edge_of_a_small_network_passes_under_a_node(seed):
-    network = Network.of(random_network(12, seed), 0.3)
+    network = Network.of(random_network(12, seed), View(threshold=0.3))
     place = dict(zip(network.variables, network.positions, strict=True))
     for ends, bend in zip(network.pairs, network.bends, strict=True):
         points = layout.curve(place[ends[0]], place[ends[1]], bend, np.linspace(0, 1, 200))
@@ -125,3 +140,51 @@ def test_a_result_without_edges_is_drawn(variables, tmp_path):
     network_result(variables, {}).save(tmp_path)
     assert set(variables) <= set(svg_texts((tmp_path / "network.svg").read_bytes()))
     assert "No edge among" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_reagents_are_drawn_as_asked_and_cover_no_node():
+    def reagents(**view):
+        return Network.of(dosed_pathway(), View(**view)).nodes[5:]
+
+    assert reagents() == ["[U0126]"]
+    assert reagents(threshold=0.9) == reagents(reagents="none") == []
+    network = Network.of(dosed_pathway(), View(reagents="all"))
+    assert network.nodes[5:] == ["[U0126]", "[PLX]"]
+    assert covered(network) == len(network.nodes)
+
+
+@pytest.mark.parametrize("side", ["both", "causes"])
+def test_no_label_of_a_neighbourhood_covers_another(side):
+    network = Network.of(hub(), View(around="hub", side=side))
+    assert covered(network) == len(network.nodes) == 13
+
+
+def test_nodes_that_are_moved_onto_each_other_are_drawn():
+    view = View(moved={"Mek": (5, 5), "Erk": (5, 5), "Raf": (9, 5), "gone": (0, 0)})
+    assert "Erk" in svg_texts(pathway().drawings(view)["network.svg"]())
+
+
+def test_signs_keep_apart_at_a_hub():
+    figure = hub().pictures()["network"].figure
+    signs = next(a for a in figure.artists if isinstance(a, PolyCollection)).get_paths()
+    assert len(signs) == 18
+    assert not any(a.intersects_path(b) for a, b in itertools.combinations(signs, 2))
+
+
+def test_the_words_name_a_drawn_loop_that_is_rarely_whole():
+    report = rare_loop().drawings()["report.html"]().decode()
+    assert "3 close a loop in the picture that is whole in fewer than 50%" in report
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.lists(st.text("ab \n", max_size=40), unique=True, max_size=6), st.integers(0, 30))
+def test_different_names_get_different_short_labels(middles, padding):
+    short = labels(f"{'x' * padding}{middle}{'y' * padding}" for middle in middles)
+    assert len(set(short)) == len(middles)
+    assert all(len(text) <= LONGEST_LABEL for text in short)
+
+
+def test_long_names_show_where_they_differ():
+    for name in ("network", "edge_probabilities"):
+        texts = " ".join(filter(None, svg_texts(hub().pictures()[name].svg)))
+        assert "S21" in texts and "T308" in texts

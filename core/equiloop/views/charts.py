@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from equiloop.views.colours import BLUE, GREEN, INK, MUTED, PURPLE, RULE, VERMILION
-from equiloop.views.labels import label
+from equiloop.views.labels import label, labels
 from equiloop.views.sheet import MARGIN, Sheet, text_width
 
 _ROW = 17
@@ -59,7 +59,7 @@ def curve(table: pd.DataFrame, bend: int | None) -> Sheet:
 
 def scores(table: pd.DataFrame) -> Sheet:
     graphs = {name: row for row, name in enumerate(table.graph.unique())}
-    sheet, axes = rows(map(label, graphs), "negative log evidence (lower is better)")
+    sheet, axes = rows(labels(graphs), "negative log evidence (lower is better)")
     axes.xaxis.set_major_locator(MaxNLocator(5))
     keys = {}
     models = table.groupby(["prior", "noise"], sort=False)
@@ -72,7 +72,7 @@ def scores(table: pd.DataFrame) -> Sheet:
 
 def prediction(table: pd.DataFrame, axis_title: str) -> Sheet:
     table = table.sort_values("shift", ascending=False, kind="stable")
-    sheet, axes = rows(map(label, table.variable), axis_title)
+    sheet, axes = rows(labels(table.variable), axis_title)
     ys = np.arange(len(table))
     axes.axvline(0, color=INK, lw=0.8)
     axes.hlines(ys, table.lower, table.upper, color=BLUE, lw=1.6)

@@ -1,15 +1,17 @@
 """Pictures of nodes and arrows: the network, and graphs set against a reference."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib.collections import LineCollection, PolyCollection
+from scipy.spatial import KDTree
 
 from equiloop.views import layout
 from equiloop.views.colours import BLUE, INK, MUTED, PALE, RULE, VERMILION
-from equiloop.views.labels import label
+from equiloop.views.labels import labels
 from equiloop.views.layout import NODE_HEIGHT, node_width
 from equiloop.views.network import Network
 from equiloop.views.sheet import MARGIN, Sheet
@@ -29,6 +31,7 @@ _STATUSES: dict[str, tuple[str, float, Any]] = {
 }
 _AIM = 0, (3, 1)
 _ROOM_FOR_BENDS = 30
+_CLEAR_OF_LINES, _CLEAR_OF_SIGNS = 9, 14
 
 
 class Arrow(NamedTuple):
@@ -46,22 +49,18 @@ def line_width(probability: float) -> float:
 
 
 def network(net: Network) -> Sheet:
-    """A reagent is a node in brackets, which also keeps it apart from a variable of its name."""
-    aims = [(f"[{row.reagent}]", row.target) for row in net.targets.itertuples()]
-    names, pairs = [*net.variables, *dict.fromkeys(r for r, _ in aims)], net.pairs + aims
-    positions = layout.positions(names, pairs) if aims else net.positions
-    bends = layout.bends(names, positions, pairs) if aims else net.bends
-    places, (width, height) = _framed(names, positions, least_width=470)
-    sheet = Sheet(width, height + (62 if net.caveat or aims else 44))
+    names, aims = [net.labels[name] for name in net.nodes], len(net.targets) > 0
+    places, (width, height) = _framed(names, net.positions, least_width=470)
+    sheet = Sheet(width, height + 44 + 18 * (aims + bool(net.caveat)))
     styles: list[Any] = [
         (e.sign, VERMILION if e.in_loop else INK, line_width(e.probability))
         for e in net.edges.itertuples()
     ] + [(0, BLUE, line_width(p) / 2, _AIM) for p in net.targets.probability]
     arrows = [
-        Arrow(cause, effect, bend, *style)
-        for (cause, effect), bend, style in zip(pairs, bends, styles, strict=True)
+        Arrow(net.labels[cause], net.labels[effect], bend, *style)
+        for (cause, effect), bend, style in zip(net.pairs, net.bends, styles, strict=True)
     ]
-    _draw(sheet, names, places, arrows)
+    _draw(sheet, names, places, arrows, chosen=net.labels.get(net.view.around))
     if aims:
         sheet.legend(MARGIN, height + 44, {"a [reagent] acts on": {"color": BLUE, "ls": _AIM}})
 
@@ -76,7 +75,7 @@ def network(net: Network) -> Sheet:
     widths = {f"probability {p:.2g}": {"color": INK, "lw": line_width(p)} for p in samples}
     sheet.legend(MARGIN, height + 8, signs)
     sheet.legend(MARGIN, height + 26, widths)
-    sheet.text(MARGIN, height + 44, net.caveat, 8, weight="bold")
+    sheet.text(MARGIN, height + 44 + 18 * aims, net.caveat, 8, weight="bold")
     return sheet
 
 
@@ -85,13 +84,16 @@ def differences(table: pd.DataFrame, graphs: list[str], variables: list[str]) ->
 
     The first of `graphs` is the reference.
     """
+    short = dict(zip(variables, labels(variables), strict=True))
+    table = table.assign(cause=table.cause.map(short), effect=table.effect.map(short))
+    variables = list(short.values())
     every_edge = sorted(set(zip(table.cause, table.effect, strict=True)))
     places, (width, height) = _framed(variables, layout.positions(variables, every_edge), 220)
     across = min(len(graphs), max(int(1400 // width), int(np.sqrt(len(graphs)))))
     height += 20
     sheet = Sheet(max(across * width, 340), -(-len(graphs) // across) * height + 28)
-    for number, name in enumerate(graphs):
-        edges, title = table[table.graph == name], label(name) + ("" if number else " (reference)")
+    for number, (name, title) in enumerate(zip(graphs, labels(graphs), strict=True)):
+        edges, title = table[table.graph == name], title + ("" if number else " (reference)")
         corner = np.array([number % across * width, number // across * height])
         pairs = list(zip(edges.cause, edges.effect, strict=True))
         bends = layout.bends(variables, places, pairs)
@@ -110,6 +112,7 @@ def _framed(
     names: Sequence[str], places: np.ndarray, least_width: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """The places centred in a frame that holds every node, and that frame's size."""
+    places = places - places.min(0)
     node = np.array([max(map(node_width, names)), NODE_HEIGHT])
     size = np.maximum(places.max(0) + node + (2 * _ROOM_FOR_BENDS + MARGIN), (least_width, 0))
     return places + (size - places.max(0)) / 2, size
@@ -130,34 +133,66 @@ def _xy(points: np.ndarray) -> np.ndarray:
     return np.c_[points.real, points.imag].round(2)
 
 
-def _draw(sheet: Sheet, names: Sequence[str], places: np.ndarray, arrows: list[Arrow]) -> None:
+def _anchor(name: str, place: dict[str, np.ndarray], chosen: str | None) -> np.ndarray:
+    """Where a node's lines aim: its centre, or in a neighbourhood its end nearest the chosen."""
+    side = np.sign(place[chosen][0] - place[name][0]) if chosen else 0
+    return place[name] + (side * (node_width(name) - NODE_HEIGHT) / 2, 0)
+
+
+def _visible(arrow: Arrow, place: dict[str, np.ndarray], chosen: str | None) -> np.ndarray:
+    """The line's points between its nodes, as complex numbers. Nodes that touch leave none."""
+    start, end = (_anchor(name, place, chosen) for name in (arrow.cause, arrow.effect))
+    t = np.linspace(0, 1, min(int(np.hypot(*(end - start))) * 2, 2000))
+    points = layout.curve(start, end, arrow.bend, t) @ np.array([1, 1j])
+    for name, gap in ((arrow.cause, 0), (arrow.effect, 5 if arrow.sign < 0 else 1.5)):
+        points = points[_distance(name, points - complex(*place[name])) > gap]
+    return points
+
+
+def _short_of(points: np.ndarray, others: list[np.ndarray]) -> np.ndarray:
+    """At a hub, a line stops where its sign is clear of the other lines, or else of their signs."""
+    if others and len(points):
+        last_half = np.arange(len(points) - 1, len(points) // 2 - 1, -2)
+        lines, tips = np.concatenate([line[::-4] for line in others]), [o[-1] for o in others]
+        for obstacles, gap in ((lines, _CLEAR_OF_LINES), (tips, _CLEAR_OF_SIGNS)):
+            distances, _ = KDTree(_xy(np.array(obstacles))).query(_xy(points[last_half]))
+            if (free := last_half[distances >= gap]).size:
+                return points[: free[0] + 1]
+    return points
+
+
+def _draw(
+    sheet: Sheet,
+    names: Sequence[str],
+    places: np.ndarray,
+    arrows: list[Arrow],
+    chosen: str | None = None,
+) -> None:
+    """`names` are labels, and the most probable of `arrows` come first."""
     place = dict(zip(names, places, strict=True))
-    centre = {name: complex(*xy) for name, xy in place.items()}
-    arrows = arrows[::-1]  # the most probable on top
-    lines, heads = [], []
+    linked = {name for arrow in arrows for name in (arrow.cause, arrow.effect)}
+    arriving: dict[str, list[np.ndarray]] = defaultdict(list)
+    drawn = []
     for arrow in arrows:
-        start, end = place[arrow.cause], place[arrow.effect]
-        t = np.linspace(0, 1, int(np.hypot(*(end - start))) * 2)
-        points = layout.curve(start, end, arrow.bend, t) @ np.array([1, 1j])
-        for name, gap in ((arrow.cause, 0), (arrow.effect, 5 if arrow.sign < 0 else 1.5)):
-            points = points[_distance(name, points - centre[name]) > gap]
+        if not len(points := _short_of(_visible(arrow, place, chosen), arriving[arrow.effect])):
+            continue
         head = _HEADS[arrow.sign] * (0.75 + arrow.width / 8)
         tip, length = points[-1], -head.real.min()
+        arriving[arrow.effect].append(points)
         points = points[(np.abs(points - tip) > length - 0.5) | (points == points[0])]
-        heads.append(_xy(tip + head * np.exp(1j * np.angle(tip - points[-1]))))
-        lines.append(
-            _xy(points[np.linspace(0, len(points) - 1, 20 if arrow.bend else 2, dtype=int)])
-        )
-    if arrows:
+        line = points[np.linspace(0, len(points) - 1, 20 if arrow.bend else 2, dtype=int)]
+        drawn.append((arrow, _xy(line), _xy(tip + head * np.exp(1j * np.angle(tip - points[-1])))))
+    if drawn:
+        arrows, lines, heads = map(list, zip(*drawn[::-1], strict=True))  # the most probable on top
         colours = [a.colour for a in arrows]
         widths, dashes = [a.width for a in arrows], [a.dashes for a in arrows]
         sheet.add(LineCollection(lines, colors=colours, lw=widths, linestyles=dashes, zorder=1))
         fills = [a.colour if a.sign else "white" for a in arrows]
         sheet.add(PolyCollection(heads, facecolors=fills, edgecolors=colours, lw=0.9, zorder=2))
 
-    linked = {name for arrow in arrows for name in (arrow.cause, arrow.effect)}
-    outlines = [MUTED if name in linked else RULE for name in names]
-    pills = [_xy(centre[name] + _pill(name)) for name in names]
-    sheet.add(PolyCollection(pills, facecolors=PALE, edgecolors=outlines, lw=0.8, zorder=2.5))
+    outlines = [BLUE if name == chosen else MUTED if name in linked else RULE for name in names]
+    widths = [2.2 if name == chosen else 0.8 for name in names]
+    pills = [_xy(complex(*place[name]) + _pill(name)) for name in names]
+    sheet.add(PolyCollection(pills, facecolors=PALE, edgecolors=outlines, lw=widths, zorder=2.5))
     for name, (x, y) in place.items():
-        sheet.text(x, y, label(name), 10, ha="center", color=INK if name in linked else MUTED)
+        sheet.text(x, y, name, 10, ha="center", color=INK if name in linked else MUTED)

@@ -1,20 +1,23 @@
 """The files of a result beside its numbers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from functools import partial
 
+from equiloop.views import exports
 from equiloop.views.overview import Overview
 from equiloop.views.report import report
 
 
-def view_files(overview: Overview) -> Iterator[tuple[str, bytes]]:
-    """Each file's name and content. No name comes from the user."""
+def view_files(overview: Overview) -> dict[str, Callable[[], bytes]]:
+    """What makes each file, by its name. No name comes from the user."""
+    files: dict[str, Callable[[], bytes]] = {}
     if overview.network:
-        from equiloop.views import exports
-
-        yield "network.graphml", exports.graphml(overview.network)
-        yield "network.dot", exports.dot(overview.network)
+        for ending, export in exports.BY_ENDING.items():
+            files[f"network.{ending}"] = partial(export, overview.network)
     for picture in overview.pictures:
-        yield f"{picture.name}.svg", picture.svg
-        yield f"{picture.name}.png", picture.png
-    yield "report.html", report(overview).encode()
-    yield "overview.json", overview.to_json()
+        for ending in ("svg", "png"):
+            files[f"{picture.name}.{ending}"] = partial(getattr, picture, ending)
+    return files | {
+        "report.html": lambda: report(overview).encode(),
+        "overview.json": overview.to_json,
+    }

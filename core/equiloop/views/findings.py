@@ -22,15 +22,22 @@ def findings(result: Outcome, network: Network | None) -> list[str]:
 
 
 def _network(network: Network) -> Iterator[str]:
-    looped = int(network.edges.in_loop.sum())
-    edges, variables = len(network.edges), counted(len(network.variables), "variable")
+    looped, rare = int(network.edges.in_loop.sum()), network.on_rare_loops
+    edges = len(network.edges)
+    among = network.focus or counted(len(network.variables), "variable")
     reach = f"a probability of {network.threshold:g} or more"
     if not edges:
-        yield f"No edge among the {variables} has {reach}."
+        yield f"No edge among {network.focus or f'the {among}'} has {reach}."
         return
+    loops = [f"{looped} {'lies' if looped == 1 else 'lie'} on feedback loops"] * bool(looped)
+    if rare:
+        loops.append(
+            f"{rare} {'closes' if rare == 1 else 'close'} a loop in the picture that is whole in "
+            f"fewer than {network.threshold:.0%} of the subsamples"
+        )
     yield (
-        f"{counted(edges, 'edge')} among {variables} {'has' if edges == 1 else 'have'} {reach}; "
-        f"{f'{looped} lie on feedback loops' if looped else 'no feedback loop is that probable'}."
+        f"{counted(edges, 'edge')} among {among} {'has' if edges == 1 else 'have'} {reach}; "
+        f"{', and '.join(loops) or 'no feedback loop through them is that probable'}."
     )
     yield f"Of these edges, {expected_false(network.edges):.1f} are expected to be false."
     if "rests_on" in network.edges:

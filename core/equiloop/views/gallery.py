@@ -22,7 +22,9 @@ def network_picture(network: Network) -> Picture:
         "probable. An arrow activates, a bar inhibits, and a ring has no settled sign. Orange "
         "edges lie on a feedback loop."
     )
-    if len(network.targets):
+    if network.focus:
+        caption += f" Only {network.focus} are shown."
+    if len(network.targets) and network.view.reagents == "surprising":
         caption += " A reagent is drawn if it has a target that the design does not state."
     return Picture("network", "Network", caption, partial(diagrams.network, network))
 

@@ -9,7 +9,7 @@ from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.patches import Rectangle
 
 from equiloop.views.colours import BLUE, INK, MUTED, RULE, VERMILION
-from equiloop.views.labels import label
+from equiloop.views.labels import labels
 from equiloop.views.sheet import MARGIN, Sheet, text_width
 
 _ONE_SIDED = LinearSegmentedColormap.from_list("one-sided", ["#f7fafc", "#7db9de", BLUE, "#08306b"])
@@ -97,7 +97,7 @@ def _labelled(
 ) -> tuple[Sheet, tuple[float, float, float, float]]:
     """A sheet with the names round an empty box, and the box: left, top, width, height."""
     size = min(9, 0.82 * min(row_height, column_width))
-    down, across = list(map(label, row_names)), list(map(label, column_names))
+    down, across = labels(row_names), labels(column_names)
     left, top = (
         MARGIN + 22 + max(text_width(text, size) for text in sorted(texts, key=len)[-8:])
         for texts in (down, across)

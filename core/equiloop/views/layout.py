@@ -7,13 +7,17 @@ from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
+import pandas as pd
 
 from equiloop.views.labels import label
 
 NODE_HEIGHT = 20.0
+APART = 12
+"""The bend that keeps an edge off its reverse."""
 _ROW = 62.0
 _FEW = 25
-_BENDS = (0, 12, -12, 22, -22, 34, -34, 48, -48)
+_FAN_ROW = 30.0
+_BENDS = (0, APART, -APART, 22, -22, 34, -34, 48, -48)
 
 
 def node_width(name: str) -> float:
@@ -40,6 +44,53 @@ def positions(names: Sequence[str], edges: Sequence[tuple[str, str]]) -> np.ndar
     per_row = max(int(width // column) + 1, int(np.sqrt(len(alone) * 60 / column)), 4)
     rows, columns = np.divmod(np.arange(len(alone)), per_row)
     places[alone] = np.c_[columns * column, bottom + _ROW * (len(linked) > 0) + rows * 30]
+    return places
+
+
+def with_reagents(
+    places: dict[str, np.ndarray], edges: Sequence[tuple[str, str]], aims: pd.DataFrame
+) -> dict[str, np.ndarray]:
+    """`places`, and for each cause of `aims` a free one near its effects, and off the edges."""
+    places = dict(places)
+    t = np.linspace(0, 1, 12)[:, None]
+    lines = [places[a] + t * (places[b] - places[a]) for a, b in edges]
+    on_lines = np.vstack([np.zeros((0, 2)), *lines])
+    widths = [node_width(name) for name in places]
+    steps = np.mgrid[-8:9, -6:7].reshape(2, -1).T * (25, _ROW / 2)
+    for reagent, own in aims.groupby("cause", sort=False):
+        centre = np.average([places[name] for name in own.effect], 0, own.probability**4 + 1e-9)
+        spots, width = centre.round() + steps, node_width(str(reagent))
+        taken = np.array([*places.values()])
+        covered = _covers(spots, taken, (np.array(widths) + width) / 2 + 24, 2.2 * NODE_HEIGHT)
+        hidden = _covers(spots, taken, (np.array(widths) + width) / 2 + 4, NODE_HEIGHT + 4)
+        crossed = _covers(spots, on_lines, np.full(len(on_lines), width / 2 + 6), NODE_HEIGHT)
+        cost = np.hypot(*(steps - (0, -20)).T) + 80 * crossed + 100 * covered + 1000 * hidden
+        places[str(reagent)] = spots[cost.argmin()]
+        widths.append(width)
+    return places
+
+
+def _covers(spots: np.ndarray, points: np.ndarray, across: np.ndarray, down: float) -> np.ndarray:
+    """For each spot, whether any of the points is within its reach `across`, and `down`."""
+    reach = np.c_[across, np.full(len(points), down)]
+    near = ((points > spots.min(0) - reach) & (points < spots.max(0) + reach)).all(1)
+    return (np.abs(spots[:, None] - points[near]) < reach[near]).all(2).any(1)
+
+
+def fan(centre: str, edges: Sequence[tuple[str, str]]) -> dict[str, np.ndarray]:
+    """A neighbourhood: causes on an arc to the left, and effects on one to the right.
+
+    The dashboard's `neighbourhood.js` must give the same places.
+    """
+    causes = [cause for cause, effect in edges if effect == centre]
+    effects = [effect for cause, effect in edges if cause == centre and effect not in causes]
+    places = {centre: np.zeros(2)}
+    for side, names in ((-1, causes), (1, effects)):
+        height = _FAN_ROW * (len(names) + 3)
+        for row, name in enumerate(names):
+            y = height * ((row + 0.5) / len(names) - 0.5)
+            inset = (node_width(centre) + node_width(name)) / 2
+            places[name] = np.array([side * (inset + np.sqrt((0.6 * height) ** 2 - y**2)), y])
     return places
 
 
@@ -139,7 +190,7 @@ def _step_aside(
 def curve(start: np.ndarray, end: np.ndarray, bend: float, t: np.ndarray) -> np.ndarray:
     """Points of the parabola whose middle lies `bend` to the side of the straight line."""
     along = end - start
-    side = np.array([along[1], -along[0]]) / np.hypot(*along)
+    side = np.array([along[1], -along[0]]) / (np.hypot(*along) or 1)
     return start + t[:, None] * along + (4 * bend * t * (1 - t))[:, None] * side
 
 

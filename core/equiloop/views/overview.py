@@ -8,9 +8,10 @@ from equiloop.data.outcome import Outcome
 from equiloop.views import gallery
 from equiloop.views.findings import findings, title
 from equiloop.views.methods import methods
-from equiloop.views.network import THRESHOLD, Network
+from equiloop.views.network import Network
 from equiloop.views.sheet import Picture
 from equiloop.views.tables import plain_values
+from equiloop.views.view import USUAL, View
 
 FORMAT = 1
 
@@ -20,11 +21,12 @@ class Overview:
     result: Outcome
     network: Network | None
     pictures: list[Picture]
+    about: dict[str, str]
 
     @classmethod
-    def of(cls, result: Outcome, threshold: float = THRESHOLD) -> "Overview":
-        network = Network.of(result, threshold) if "edges" in result.tables else None
-        return cls(result, network, gallery.pictures(result, network))
+    def of(cls, result: Outcome, view: View, about: dict[str, str]) -> "Overview":
+        network = Network.of(result, view) if "edges" in result.tables or view != USUAL else None
+        return cls(result, network, gallery.pictures(result, network), about)
 
     @property
     def words(self) -> dict[str, Any]:
@@ -44,7 +46,7 @@ class Overview:
                 "threshold": network.threshold,
                 "caveat": network.caveat,
                 "variables": network.variables,
-                "positions": network.positions.round(1).tolist(),
+                "positions": [network.places[v].round(1).tolist() for v in network.variables],
                 "edges": {name: plain_values(network.candidates[name]) for name in columns},
                 "bends": [[*p, b] for p, b in zip(network.pairs, network.bends, strict=True)],
             }

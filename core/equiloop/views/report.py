@@ -1,6 +1,5 @@
 """A result as HTML: the self-contained report, and the short form that a notebook shows."""
 
-import json
 from functools import cache
 from typing import Any
 
@@ -9,6 +8,7 @@ import pandas as pd
 
 from equiloop.views.overview import Overview
 from equiloop.views.tables import is_matrix
+from equiloop.views.view import USUAL
 
 _MOST_ROWS = 60
 
@@ -26,7 +26,17 @@ def _cell(value: Any) -> str:
 
 
 def _option(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    match value:
+        case None:
+            return "not set"
+        case dict() if value:
+            return "; ".join(f"{name}: {_option(inner)}" for name, inner in value.items())
+        case [dict(), *_]:
+            return "\n".join(map(_option, value))
+        case list() | dict():
+            items = (" → ".join(v) if isinstance(v, list | tuple) else str(v) for v in value)
+            return ", ".join(items) or "none"
+    return _cell(value) if isinstance(value, bool) else str(value)
 
 
 @cache
@@ -44,12 +54,16 @@ def _template(name: str) -> jinja2.Template:
 
 def report(overview: Overview) -> str:
     result = overview.result
-    listed = {name: t for name, t in result.tables.items() if not is_matrix(t) and len(t)}
+    listed = {name: t for name, t in result.tables.items() if not is_matrix(t)}
+    if overview.network and overview.network.view != USUAL:
+        del listed["edges"]
+        listed = {"network": overview.network.edges} | listed
     return _template("report.html").render(
         overview.words,
         summary=result.summary,
         pictures=overview.pictures,
-        tables=listed,
+        about=overview.about,
+        tables={name: table for name, table in listed.items() if len(table)},
         most_rows=_MOST_ROWS,
     )
 

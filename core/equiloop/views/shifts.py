@@ -10,7 +10,7 @@ from matplotlib.colors import LinearSegmentedColormap, Normalize
 
 from equiloop.data.outcome import Outcome
 from equiloop.views.colours import BLUE, VERMILION
-from equiloop.views.labels import label
+from equiloop.views.labels import labels
 from equiloop.views.sheet import MARGIN, Picture, Sheet, text_width
 
 _PANELS = "observed", "fitted", "unexplained"
@@ -49,7 +49,7 @@ def pictures(result: Outcome) -> Iterator[Picture]:
 
 
 def _panels(table: pd.DataFrame, unit: str) -> Sheet:
-    down, across = ([*map(label, table[side].unique())] for side in ("condition", "variable"))
+    down, across = (labels(table[side].unique()) for side in ("condition", "variable"))
     left, top = (MARGIN + 8 + max(text_width(t, 8) for t in texts) for texts in (down, across))
     cell = max(_CELL, 70 / len(across))
     top, width, height = top + 16, cell * len(across), _CELL * len(down)

@@ -14,7 +14,7 @@ from equiloop.analyses import KINDS
 from equiloop.basics.errors import InputError
 from equiloop.basics.names import unknown
 from equiloop_service import admin
-from equiloop_service.cli import analyses, jobs, serving, studies
+from equiloop_service.cli import analyses, drawing, jobs, serving, studies
 from equiloop_service.cli.flags import Builder
 
 REFUSED, INTERRUPTED = 2, 128 + signal.SIGINT
@@ -24,6 +24,7 @@ SECTIONS: dict[str, dict[str, click.Command | Builder]] = {
         "run": analyses.run_command,
         **{k: partial(analyses.kind_command, k) for k in KINDS if k not in analyses.METHODS},
         "score": analyses.score_command,
+        "draw": drawing.draw_command,
     },
     "Getting started": {
         "demo": serving.demo,

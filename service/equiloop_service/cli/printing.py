@@ -10,6 +10,7 @@ import click
 
 from equiloop.basics.names import tidy
 from equiloop.running.folders import ResultFolder
+from equiloop.views.view import THRESHOLD
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,8 +46,6 @@ def report(folder: ResultFolder, *, quiet: bool = False) -> None:
 
 
 def _leading(name: str, frame: "pd.DataFrame") -> None:
-    from equiloop.views.network import THRESHOLD
-
     if name == "edges":
         frame = frame[frame["probability"] >= THRESHOLD]
     if len(frame):

@@ -21,6 +21,7 @@ class Parts:
     matrices: Matrices
     reading: Lane = field(default_factory=lambda: Lane(4))
     planning: Lane = field(default_factory=lambda: Lane(4))
+    drawing: Lane = field(default_factory=lambda: Lane(2))
     viewing: Lane = field(default_factory=lambda: Lane(4))
 
 

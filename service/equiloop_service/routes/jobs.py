@@ -36,6 +36,8 @@ from equiloop_service.schemas import (
 
 router = APIRouter(tags=["jobs"])
 EVENT_SECONDS = 0.2
+SANDBOX = {"Content-Security-Policy": "sandbox"}
+"""Pages and pictures hold users' text, so a browser gives them no rights at this origin."""
 
 
 def _submission_of(kind: str) -> type[Submission]:
@@ -161,10 +163,8 @@ def list_files(job: TheJob, service: Service) -> list[ResultFile]:
     responses={200: {"content": {"*/*": {}}}},
 )
 def get_file(job: TheJob, name: Text, service: Service) -> Response:
-    # Pages and pictures hold users' text, so a browser gives them no rights at this origin.
-    headers = {"Content-Security-Policy": "sandbox"}
     with service.store.jobs.reading(job) as folder:
         for file in folder.iterdir():
             if file.name == name:
-                return FileResponse(file, filename=name, headers=headers, stat_result=file.stat())
+                return FileResponse(file, filename=name, headers=SANDBOX, stat_result=file.stat())
     raise Missing(f"The job has no file {name!r}.")

@@ -16,7 +16,8 @@ from equiloop.structure.ensemble import Ensemble
 from equiloop.structure.loops import frequent_loops
 from equiloop.structure.posing import pose
 from equiloop.structure.problem import Found, Problem, Unit, convergence_notes
-from equiloop.views.network import THRESHOLD, expected_false
+from equiloop.views.network import expected_false
+from equiloop.views.view import THRESHOLD
 
 AGREEMENT = 0.9
 """An edge has a sign if this share of its weight agrees on it. Its interval holds as much."""

@@ -38,8 +38,12 @@ def test_the_tutorial_runs_and_shows_what_it_says(tmp_path):
     assert "'U0126' does not act alike" in " ".join(network.notes)
     assert len(network.targets.query("reagent == 'G0076' and ~stated and probability > 0.5")) > 1
     validated = results["validated"]
-    assert set(validated.validation.condition) == {"5. cd3cd28+psitect"}
-    assert validated.errors["model"] / validated.errors["no_change"] > 0.8
+    assert validated.skipped == ["8. pma", "9. b2camp"]
+    assert validated.validation.predicted.notna().all()
+    errors = validated.errors_of_combinations
+    assert errors["model"] > 0.8 * errors["no_change"]
+    predicted = results["predicted"].prediction
+    assert predicted["shift"].notna().all() and (predicted.lower > 0).sum() >= 4
     assert max(map(len, results["plan"].experiments)) == 2
 
 

@@ -115,7 +115,7 @@ def test_no_answer_past_a_mechanism_that_was_never_undisturbed():
     options = HERE | PAPER | {"subsamples": 10, "require": system.graph}
     result = equiloop.predict(study, interventions=[("a", "perfect", 0)], **options)
     assert result.prediction["shift"].isna().tolist() == [False, True, True, False]
-    assert "cannot say what happens to 'b' and 'c'" in " ".join(result.notes)
+    assert "to 'b' and 'c': 'b' was never seen undisturbed. Add a control" in " ".join(result.notes)
 
 
 def test_no_answer_past_a_loop_that_runs_away():
@@ -157,7 +157,6 @@ def test_the_held_out_cells_do_not_inform_their_own_prediction(study, quick):
 
 
 def test_validation_needs_a_condition_of_known_strength(quick):
-    system = signalling().system
-    study = simulate(system, screen(["RAF", "MEK"], "activity"), cells=50).study
+    study = simulate(signalling().system, screen(["MEK"], "activity"), cells=50).study
     with pytest.raises(InputError, match="No condition can be held out"):
         equiloop.validate(study, **quick)

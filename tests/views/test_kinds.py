@@ -53,7 +53,7 @@ CASES = {
     ),
     "predict": (
         {"subsamples": 4, "interventions": [{"target": "a", "type": "perfect", "strength": 5}]},
-        "With a set to 5, 3 of 3 variables would clearly rise",
+        "With a set to 5, of 2 other variables,",
         {"prediction": "c"},
     ),
     "validate": (

@@ -7,21 +7,27 @@ from typing import NamedTuple
 import numpy as np
 
 from equiloop.data.study import Study
+from equiloop.models.action import Action
 from equiloop.numerics.graphs import components, growth, paths
 
-GRAPHS, DRAWS = 2, 25
-"""From each subsample: this many graphs by their weight, and this many sets of slopes for each."""
+DRAWS = 25
+"""So many systems in a row share a graph."""
 MOST_UNKNOWN = 0.25
 """If a greater share of the systems has no answer for a variable, none is given."""
+NOTABLE = 0.02
+"""The share of a forecast that may come from beyond the network without a word."""
+BENDS = 4
+"""Rounds in which curved slopes follow the levels."""
 
 
 class Systems(NamedTuple):
-    """What one subsample believes."""
+    """What one subsample believes. Each array has one row a system."""
 
-    slopes: np.ndarray  # undisturbed: systems by causes by effects. NaN where a fit failed.
-    wells: np.ndarray  # the covariance of a well's mean, beyond what sampling its cells gives
+    slopes: np.ndarray  # undisturbed: causes by effects. NaN where a fit failed.
+    origins: np.ndarray  # the undisturbed means
+    errors: np.ndarray  # of the mean of a condition of weight 1
+    actions: list[Action]  # of each treatment that was asked for
     failures: int
-    rng: np.random.Generator  # for whatever else is drawn for these systems
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,16 +40,20 @@ class Rest:
 
     study: Study
     means: np.ndarray  # of each condition
-    held_out: int | None = None
+    weights: np.ndarray  # the precision of each condition's mean, up to a factor
+    held_out: tuple[int, ...] = ()
+
+    @cached_property
+    def seen(self) -> np.ndarray:
+        return ~np.isin(np.arange(len(self.means)), self.held_out)
 
     @cached_property
     def counts(self) -> np.ndarray:
         """Conditions by variables: the cells that count."""
         conditions = self.study.conditions
-        used = np.arange(len(conditions)) != self.held_out
-        control = used & [not condition.interventions for condition in conditions]
+        control = self.seen & [not condition.interventions for condition in conditions]
         free = ~self.study.targets("perfect", "abundance", "mechanism")
-        counted = (control if control.any() else used)[:, None] & free
+        counted = (control if control.any() else self.seen)[:, None] & free
         return counted * np.array([[len(condition.cells)] for condition in conditions])
 
     @cached_property
@@ -57,29 +67,29 @@ class Rest:
         """Between cells of one condition; of all cells where conditions have about one each."""
         groups = [c.cells for k, c in enumerate(self.study.conditions) if self.counts[k].any()]
         if sum(map(len, groups)) < len(groups) + 10:
-            others = (c.cells for k, c in enumerate(self.study.conditions) if k != self.held_out)
+            others = (c.cells for k, c in enumerate(self.study.conditions) if self.seen[k])
             groups = [np.vstack(list(others))]
         deviations = np.vstack([x - x.mean(0) for x in groups])
         return deviations.T @ deviations / max(len(deviations) - len(groups), 1)
 
     @cached_property
-    def wells(self) -> np.ndarray:
-        """Of each condition."""
-        return np.array([c.wells.max(initial=0) + 1 for c in self.study.conditions])
-
-    def errors(self, systems: Systems, condition: int | None = None) -> np.ndarray:
-        """A draw for each system: the error of the resting mean, or of one condition's."""
-        cells, wells = self.counts.sum(0), self.wells @ (self.counts > 0)
-        if condition is not None:
-            cells, wells = len(self.study.conditions[condition].cells), self.wells[condition]
-        sampling = _normal(self.covariance, systems.rng) / np.sqrt(np.maximum(cells, 1))
-        return sampling + _normal(systems.wells, systems.rng) / np.sqrt(np.maximum(wells, 1))
+    def span(self) -> tuple[np.ndarray, np.ndarray]:
+        """The least and the greatest of the conditions' shifts."""
+        shifts = self.means[self.seen] - self.mean
+        return shifts.min(0, initial=0), shifts.max(0, initial=0)
 
 
-def _normal(covariance: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    values, vectors = np.linalg.eigh(covariance)
-    root = vectors * np.sqrt(np.maximum(values, 0))
-    return rng.standard_normal((GRAPHS * DRAWS, len(root))) @ root.T
+def settle(believed: Systems, action: Action, rest: Rest) -> np.ndarray:
+    """The shifts that each system's network gives. Slopes curve only within the levels seen."""
+    slopes = np.where(action.held[:, None], 0, believed.slopes)
+    damped, offset = np.where(slopes != 0, slopes * action.left[..., None], 0), action.offset
+    for _ in range(BENDS if action.curve.any() else 1):
+        passed = np.where((slopes != 0) & (offset != 0)[..., None], offset[..., None] * slopes, 0)
+        pushes = action.push + passed.sum(1)
+        shifts = respond(damped, pushes, (pushes != 0).any(0))
+        within = np.nan_to_num(np.clip(shifts, *rest.span))
+        offset = action.offset + action.curve * within**2 / 2
+    return shifts
 
 
 def respond(systems: np.ndarray, pushes: np.ndarray, pushed: np.ndarray) -> np.ndarray:
@@ -112,3 +122,14 @@ def summarize(shifts: np.ndarray, level: float) -> np.ndarray:
         low, high, *interval = np.nanquantile(shifts[:, known], tails, axis=0)
         summary[:, known] = [np.nanmean(shifts[:, known].clip(low, high), axis=0), *interval]
     return summary
+
+
+def beyond_network(shifts: np.ndarray, network_alone: np.ndarray) -> list[str]:
+    """A note, if much of a forecast does not come from the network."""
+    share = np.nansum((shifts - network_alone) ** 2) / max(np.nansum(shifts**2), 1e-300)
+    sentence = (
+        f"Not all of this comes from the network: {min(share, 1):.0%} of the predicted shifts' "
+        "squares is what the reagents did elsewhere that it leaves unexplained. The column "
+        "network_alone is without that."
+    )
+    return [sentence] if share >= NOTABLE else []

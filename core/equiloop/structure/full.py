@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import compress, islice
 from typing import Self
 
 import numpy as np
@@ -14,7 +14,7 @@ import pandas as pd
 from equiloop.basics.errors import InputError
 from equiloop.basics.options import ModelOptions
 from equiloop.data.prepare import Prepared, standardized
-from equiloop.data.study import Study
+from equiloop.models.action import Action, paired_errors
 from equiloop.models.constraints import Constraints
 from equiloop.models.full import account
 from equiloop.models.full.fit import Fit
@@ -24,16 +24,19 @@ from equiloop.models.full.redraw import redrawn
 from equiloop.models.full.selection import Neighbourhood, climb_near
 from equiloop.models.full.setting import Setting
 from equiloop.models.full.sparser import equals
+from equiloop.models.full.treatments import Treatments
 from equiloop.models.judgement import Judgement, slope_table
 from equiloop.models.score import SCORE
 from equiloop.numerics.graphs import components, has_unstable_loop
 from equiloop.structure.ensemble import Ensemble
-from equiloop.structure.forecast import DRAWS, GRAPHS, Rest, Systems
+from equiloop.structure.forecast import Rest, Systems
 from equiloop.structure.problem import Account, Found, NoGraph, Problem, Unit
 from equiloop.structure.refine import best_fit
 
 RESTARTS, REDRAWS = 16, 25
 """In one unit, at most. The defaults then make four searches that share nothing."""
+SYSTEMS = 10
+"""Drawn from each redraw's fit, for a forecast."""
 LOST = 20.0
 """A search that ends so far behind the best has failed. Misfit makes scores less exact, and the
 bound as much wider."""
@@ -150,32 +153,36 @@ class FullProblem(Problem):
         bound = _ended_at(best) + LOST / float(best.more["trust"])
         return [found for found in searches if _ended_at(found) <= bound]
 
-    def systems(self, unit: Unit, held_out: int | None = None) -> Iterator[Systems]:
-        """Terms from a redraw, and their slopes from the posterior on the data."""
-        setting, rng = (
-            self.setting,
-            self.random(2, unit.number, 0 if held_out is None else held_out + 1),
-        )
-        if held_out is not None:
+    def systems(self, unit: Unit, rest: Rest, doses: np.ndarray) -> Iterator[Systems]:
+        """Terms from a redraw, and their values from the posterior on the data."""
+        setting, rng = self.setting, self.random(2, unit.number, *rest.held_out[:1])
+        if rest.held_out:
             study = self.standard.study
-            others = tuple(c for k, c in enumerate(study.conditions) if k != held_out)
-            setting = Setting.of(Measured.of(Study(study.variables, others)), self.constraints)
-        best = best_fit(setting, unit.restarts, rng, unit.number)
-        beyond = best.beyond_cells * np.outer(self.standard.scale, self.standard.scale)
+            others = replace(study, conditions=tuple(compress(study.conditions, rest.seen)))
+            setting = Setting.of(Measured.of(others), self.constraints)
+        best, scale = best_fit(setting, unit.restarts, rng, unit.number), self.standard.scale
+        treatments, weights = (
+            Treatments(best, self.study, rest.seen, doses),
+            rest.weights[rest.seen],
+        )
         for near in _followed(best, unit, rng):
             fit = Fit.of(best.setting, near.fit.inside, near.fit.system.values).settled()
-            (edges, spread), slopes = (
-                slope_spread(fit),
-                np.tile(fit.system.slopes, (GRAPHS * DRAWS, 1, 1)),
+            slopes, levels, actions = zip(*treatments.draws(fit, SYSTEMS, rng), strict=True)
+            errors, doubts = (paired_errors(SYSTEMS, treatments.wells, rng) for _ in range(2))
+            origins = np.average(rest.means[rest.seen] - np.array(levels) * scale, 1, weights)
+            parts = [np.stack(part, axis=1) for part in zip(*actions, strict=True)]
+            yield Systems(
+                np.array(slopes) * self._per_slope,
+                origins + doubts * scale / np.sqrt(weights.sum()),
+                errors * scale,
+                [Action(*action).scaled(scale) for action in zip(*parts, strict=True)],
+                failures=0,
             )
-            slopes[:, edges[0], edges[1]] += (
-                rng.standard_normal((len(slopes), spread.shape[1])) @ spread.T
-            )
-            yield Systems(slopes * self._per_slope, beyond, 0, rng)
 
-    def rest(self, held_out: int | None = None) -> Rest:
-        means = self.measured.moments.shifts + self.measured.rest
-        return Rest(self.study, means * self.standard.scale + self.standard.centre, held_out)
+    def rest(self, held_out: tuple[int, ...] = ()) -> Rest:
+        m = self.measured.moments
+        means = (m.shifts + self.measured.rest) * self.standard.scale + self.standard.centre
+        return Rest(self.study, means, m.weights, held_out)
 
     def account(self, searches: Sequence[Found], best: Judgement, edges: pd.DataFrame) -> Account:
         more = _leader(searches).more

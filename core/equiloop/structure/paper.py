@@ -13,6 +13,7 @@ from equiloop.basics.errors import InputError
 from equiloop.basics.options import ModelOptions
 from equiloop.data.halves import random_half
 from equiloop.data.prepare import Prepared
+from equiloop.models.action import Action, paired_errors
 from equiloop.models.constraints import Constraints
 from equiloop.models.judgement import Judgement, shift_table
 from equiloop.models.paper.evidence import Evidence, fit_graph
@@ -22,11 +23,13 @@ from equiloop.models.paper.scoring import PaperScore
 from equiloop.structure.cautions import left_out
 from equiloop.structure.ensemble import Ensemble
 from equiloop.structure.explore import find_graphs
-from equiloop.structure.forecast import DRAWS, GRAPHS, Rest, Systems
+from equiloop.structure.forecast import DRAWS, Rest, Systems
 from equiloop.structure.problem import Account, Found, Problem, Unit
 
 BATCH = 4
 """Restarts on the full data in one unit."""
+GRAPHS = 2
+"""From each half, by their weight, for a forecast."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +67,7 @@ class PaperProblem(Problem):
         whole = find_graphs(score, constraints, unit.restarts, self.random(0, unit.number))
         return Found(whole, nothing, np.zeros((0, *nothing.shape)), {})
 
-    def _search_half(self, unit: Unit, held_out: int | None = None) -> Ensemble:
+    def _search_half(self, unit: Unit, held_out: tuple[int, ...] = ()) -> Ensemble:
         rng = self.random(1, unit.number)
         sample = self.source.sample(_without(random_half(self.study, rng), held_out))
         score = PaperScore.of(sample, self.source.model)
@@ -85,13 +88,9 @@ class PaperProblem(Problem):
         table = parameter_table(found, self.prepared, self.whole, self.source.model)
         return Judgement(graph, found.score, found.charged_score, None, unstable, table)
 
-    def systems(self, unit: Unit, held_out: int | None = None) -> Iterator[Systems]:
+    def systems(self, unit: Unit, rest: Rest, doses: np.ndarray) -> Iterator[Systems]:
         """Graphs from a half, and their slopes from the posterior on all the cells."""
-        rng = (
-            self.random(2, unit.number)
-            if held_out is None
-            else self.random(2, held_out, unit.number)
-        )
+        held_out, rng = rest.held_out, self.random(2, *rest.held_out[:1], unit.number)
         found, sample = self._search_half(unit, held_out), _training(self, held_out)
         slopes = np.full((GRAPHS, DRAWS, *found.shape), np.nan)
         marks = (rng.random() + np.arange(GRAPHS)) / GRAPHS
@@ -102,14 +101,17 @@ class PaperProblem(Problem):
                 if math.isfinite(fitted.score):
                     drawn = draw_baselines(fitted, DRAWS * int(np.sum(chosen == k)), rng)
                     slopes[chosen == k] = drawn.reshape(-1, DRAWS, *found.shape)
+        errors, doubts = (paired_errors(GRAPHS * DRAWS, rest.covariance, rng) for _ in range(2))
+        origins = rest.mean + doubts / np.sqrt(np.maximum(rest.counts.sum(0), 1))
+        actions = [Action.none(origins.shape)] * len(doses)
         yield Systems(
-            slopes.reshape(-1, *found.shape), np.zeros(found.shape), int(found.failures), rng
+            slopes.reshape(-1, *found.shape), origins, errors, actions, int(found.failures)
         )
 
-    def rest(self, held_out: int | None = None) -> Rest:
-        return Rest(
-            self.study, np.array([c.cells.mean(0) for c in self.study.conditions]), held_out
-        )
+    def rest(self, held_out: tuple[int, ...] = ()) -> Rest:
+        cells = [condition.cells for condition in self.study.conditions]
+        means, counts = np.array([x.mean(0) for x in cells]), np.array([len(x) for x in cells])
+        return Rest(self.study, means, counts, held_out)
 
     def account(self, searches: Sequence[Found], best: Judgement, edges: pd.DataFrame) -> Account:
         fitted = self._fitted(best.graph)
@@ -126,15 +128,15 @@ def _shifts(rest: Rest, graph: np.ndarray, slopes: np.ndarray) -> pd.DataFrame:
         np.linalg.lstsq(total[np.ix_(own, own)].T, shift[own])[0] @ total[own]
         for own, shift in zip(free, observed, strict=True)
     ]
-    cells = np.array([[len(condition.cells)] for condition in study.conditions])
-    return shift_table(study, observed, np.array(fitted), np.sqrt(np.diag(rest.covariance) / cells))
+    errors = np.sqrt(np.diag(rest.covariance) / rest.weights[:, None])
+    return shift_table(study, observed, np.array(fitted), errors)
 
 
 @lru_cache(maxsize=1)  # a fold's units follow each other
-def _training(problem: PaperProblem, held_out: int | None) -> Sample:
+def _training(problem: PaperProblem, held_out: tuple[int, ...]) -> Sample:
     rows = [np.arange(len(condition.cells)) for condition in problem.study.conditions]
-    return problem.whole if held_out is None else problem.source.sample(_without(rows, held_out))
+    return problem.source.sample(_without(rows, held_out)) if held_out else problem.whole
 
 
-def _without(rows: list[np.ndarray], condition: int | None) -> list[np.ndarray]:
-    return [kept[:0] if c == condition else kept for c, kept in enumerate(rows)]
+def _without(rows: list[np.ndarray], conditions: tuple[int, ...]) -> list[np.ndarray]:
+    return [kept[:0] if c in conditions else kept for c, kept in enumerate(rows)]

@@ -110,11 +110,12 @@ class Problem(ABC):
     def judge(self, graph: np.ndarray) -> Judgement: ...
 
     @abstractmethod
-    def systems(self, unit: Unit, held_out: int | None = None) -> Iterator[Systems]:
-        """For each of the unit's subsamples, having learnt nothing from one condition."""
+    def systems(self, unit: Unit, rest: Rest, doses: np.ndarray) -> Iterator[Systems]:
+        """For each of the unit's subsamples, having learnt from the conditions that `rest` has
+        seen. `doses` are treatments by reagents; a model that learns no reagents ignores them."""
 
     @abstractmethod
-    def rest(self, held_out: int | None = None) -> Rest: ...
+    def rest(self, held_out: tuple[int, ...] = ()) -> Rest: ...
 
     @abstractmethod
     def account(self, searches: Sequence[Found], best: Judgement, edges: pd.DataFrame) -> Account:

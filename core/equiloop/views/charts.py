@@ -81,6 +81,9 @@ def prediction(table: pd.DataFrame, axis_title: str) -> Sheet:
         style = {"va": "center", "style": "italic", "color": MUTED}
         axes.text(0.02, y, "the model cannot say", transform=axes.get_yaxis_transform(), **style)  # type: ignore[arg-type]
     keys = {"predicted shift, with its interval": {"color": BLUE, "marker": "o", "ms": 4.5}}
+    if "sum_of_parts" in table:
+        mark = keys["sum of the parts"] = {"color": VERMILION, "marker": "x", "ls": "", "ms": 5}
+        axes.plot(table.sum_of_parts, ys, **mark)  # type: ignore[arg-type]
     sheet.legend(MARGIN, MARGIN, keys)
     return sheet
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from equiloop.basics.names import counted, listed
 from equiloop.data.outcome import Outcome
-from equiloop.views import shifts
-from equiloop.views.methods import NOISES, is_full, planned
+from equiloop.views import forecasts, shifts
+from equiloop.views.methods import NOISES, is_full
 from equiloop.views.network import Network, expected_false
 
 
@@ -120,27 +120,6 @@ def _compare(result: Outcome) -> Iterator[str]:
             yield f"{model}, “{best.graph}” scores best, by {lead:,.1f} in log evidence."
 
 
-def _predict(result: Outcome) -> Iterator[str]:
-    table = result.prediction
-    up, down = (table.lower > 0).sum(), (table.upper < 0).sum()
-    yield (
-        f"With {planned(result.options)}, {up} of {counted(len(table), 'variable')} would clearly "
-        f"rise and {down} would clearly fall."
-    )
-    if unknown := table["shift"].isna().sum():
-        yield f"For {unknown}, the model cannot say."
-
-
-def _validate(result: Outcome) -> Iterator[str]:
-    errors, level = result.errors, result.options["level"]
-    names = {"model": "the model", "no_change": "no change", "mean_of_others": "the others' mean"}
-    parts = [f"{errors[k]:.3g} for {text}" for k, text in names.items() if errors[k] is not None]
-    if parts:
-        yield f"The mean squared error is {', '.join(parts)}."
-    if result.coverage is not None:
-        yield (f"The {level:.0%} intervals cover {result.coverage:.0%} of the observed shifts.")
-
-
 def _design(result: Outcome) -> Iterator[str]:
     if result.plan.empty:
         yield "No further experiment would identify anything."
@@ -160,7 +139,7 @@ _KINDS = {
     "check": ("Data check", _check),
     "curve": ("Evidence against the edge limit", _curve),
     "compare": ("Graphs compared", _compare),
-    "predict": ("Prediction", _predict),
-    "validate": ("Validation", _validate),
+    "predict": ("Prediction", forecasts.predicted),
+    "validate": ("Validation", forecasts.validated),
     "design": ("Experiments to run next", _design),
 }

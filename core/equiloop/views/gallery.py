@@ -125,6 +125,14 @@ def _validation(result: Outcome) -> Iterator[Picture]:
         "The model is worth believing on these data only if its bar is the shortest.",
         partial(charts.errors, result.errors),
     )
+    if result.summary.get("errors_of_combinations", {}).get("model") is not None:
+        yield Picture(
+            "errors_of_combinations",
+            "Error on the combinations",
+            "The model says more of a combination than its single reagents do only if it beats "
+            "their sum.",
+            partial(charts.errors, result.errors_of_combinations),
+        )
 
 
 def _direct_effects(result: Outcome) -> Iterator[Picture]:

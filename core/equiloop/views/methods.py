@@ -24,8 +24,8 @@ _PURPOSES = {
     "fitted systems, with {level:.0%} intervals over their parameters and the graphs of "
     "{subsamples:,} {draws}.",
     "validate": "Conditions were held out in turn and predicted from {subsamples:,} "
-    "subsamples of the rest. The errors were compared with those of no change and of the other "
-    "conditions' mean.",
+    "subsamples of the rest. The errors were compared with those of no change, of the other "
+    "conditions' mean and, for combinations, of the sum of the single reagents' shifts.",
 }
 _TRANSFORMS = {
     "log": "the natural logarithm",
@@ -41,12 +41,13 @@ NOISES = {"gaussian": "Gaussian", "sech": "hyperbolic secant"}
 
 
 def planned(options: dict[str, Any]) -> str:
-    """The interventions of a prediction."""
+    """The reagents and interventions of a prediction."""
     wordings = {"activity": "{target} at {strength:g} times its activity"}
     other = "{target} set to {strength:g}"
-    return " and ".join(
-        wordings.get(i["type"], other).format(**i) for i in options["interventions"]
-    )
+    doses = ((r["name"], r["dose"]) for r in options.get("reagents", ()))
+    parts = [f"{name} at {dose:g}" if dose else name for name, dose in doses]
+    parts += [wordings.get(i["type"], other).format(**i) for i in options["interventions"]]
+    return " and ".join(parts)
 
 
 def is_full(options: dict[str, Any]) -> bool:

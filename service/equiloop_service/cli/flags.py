@@ -16,7 +16,13 @@ from equiloop.running.arguments import bare, is_graph, is_record, item_type, spl
 
 Builder = Callable[[], click.Command]
 
-_SINGULAR = {"graphs": "graph", "interventions": "intervene", "priors": "prior", "noises": "noise"}
+_SINGULAR = {
+    "graphs": "graph",
+    "interventions": "intervene",
+    "reagents": "reagent",
+    "priors": "prior",
+    "noises": "noise",
+}
 """Flags that are given once for each item."""
 _SCALARS: dict[Any, Any] = {int: int, float: float, Path: click.Path(path_type=Path)}
 

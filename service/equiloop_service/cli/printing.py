@@ -20,7 +20,7 @@ LEADING_TABLES = {
     "edges": ("cause", "effect", "probability", "effect_size", "rests_on"),
     "curve": (),
     "scores": (),
-    "prediction": ("variable", "shift", "lower", "upper"),
+    "prediction": ("variable", "shift", "lower", "upper", "sum_of_parts"),
     "plan": ("step", "targets", "new_effects", "open_effects"),
 }
 """The first of these that a result has is printed, with these columns or else all."""

@@ -65,6 +65,7 @@ def test_a_list_of_interventions_and_a_change_of_kind(page, server, dataset):
     page.goto(f"{server.url}/#/jobs/new?dataset={dataset}&kind=search")
     page.get_by_label("Subsamples", exact=True).fill("2")
     page.get_by_role("radio", name="Predict the shift").check()
+    page.get_by_role("group", name="Interventions").get_by_role("button", name="Add").click()
     page.get_by_label("Target", exact=True).fill("b")
     page.get_by_label("Type", exact=True).select_option("activity")
     page.get_by_label("Strength").fill("0.25")

@@ -1,110 +1,97 @@
-"""The graphs of each subsample, with slopes from the full data, respond to the intervention."""
+"""The systems of each subsample respond to the treatment, and to each of its parts alone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from equiloop.analyses.predict.options import PredictOptions
-from equiloop.basics.errors import InputError
-from equiloop.basics.names import listed, quoted, repeated
+from equiloop.analyses.predict.question import Treatment, inactive_levels, parts, together
+from equiloop.basics.names import listed, quoted
 from equiloop.data.pieces import Piece
 from equiloop.data.study import Study
-from equiloop.data.transforms import transformed
 from equiloop.result import Result
-from equiloop.structure.forecast import Rest, Systems, respond, summarize
+from equiloop.structure.forecast import Rest, Systems, beyond_network, settle, summarize
 from equiloop.structure.posing import pose
 from equiloop.structure.problem import Problem, Unit, convergence_notes
 
-INACTIVE_QUANTILE = 0.01
+MOST_PARTS = 8
+"""A treatment with more is not compared with the sum of its parts."""
+ROUNDING, LIKELY = 1e-9, 0.5
 
 
 @dataclass(frozen=True, eq=False)
 class Question:
-    """In the modelled units; NaN for a variable that is no such target."""
-
     problem: Problem
     options: PredictOptions
     rest: Rest
-    level: np.ndarray
-    fraction: np.ndarray
+    treatments: list[Treatment]  # the whole, and then any parts
     inactive: np.ndarray
 
 
 def split(study: Study, options: PredictOptions) -> tuple[Question, list[Unit]]:
     problem = pose(study, options)
-    prepared = problem.prepared
-    level, fraction, inactive = np.full((3, len(study.variables)), np.nan)
-
-    def modelled(value: float, t: int) -> float:
-        with np.errstate(all="ignore"):
-            x = (transformed(np.array(value), options) - prepared.centre[t]) / prepared.scale[t]
-        if not abs(x) < 1e100:
-            raise InputError(
-                f"The level {value:g} of {quoted(study.variables[t])} cannot be modelled with the "
-                f"transform {options.transform}. Give one near the levels that were measured."
-            )
-        return float(x)
-
-    for activity in (True, False):
-        alike = (p for p in options.interventions if (p.type == "activity") == activity)
-        if twice := repeated(study.variables[study.index(p.target)] for p in alike):
-            raise InputError(f"{listed(twice)} has two strengths. Give one.")
-    for planned in options.interventions:
-        t = study.index(planned.target)
-        if planned.type != "activity":
-            level[t] = modelled(planned.strength, t)
-        elif not 0 <= planned.strength <= 1000:
-            raise InputError(
-                f"The activity of {quoted(planned.target)} must be between 0 and 1000: it is the "
-                "fraction left, so 0 blocks it, 1 changes nothing and 2 doubles it."
-            )
-        else:
-            seen = np.concatenate([c.cells[:, t] for c in prepared.study.conditions])
-            given, fraction[t] = options.inactive_level, planned.strength
-            inactive[t] = (
-                np.quantile(seen, INACTIVE_QUANTILE) if given is None else modelled(given, t)
-            )
-    question = Question(problem, options, problem.rest(), level, fraction, inactive)
+    each, inactive = parts(problem.prepared, options), inactive_levels(problem.prepared, options)
+    treatments = [together(each), *each * (1 < len(each) <= MOST_PARTS)]
+    question = Question(problem, options, problem.rest(), treatments, inactive)
     return question, problem.units(0, options.subsamples, options.subsample_restarts)
 
 
 def run(question: Question, unit: Unit) -> Piece:
-    drawn = [(_shifts(question, one), one.failures) for one in question.problem.systems(unit)]
-    shifts = np.reshape([shifts for shifts, _ in drawn], (-1, len(question.level)))
-    return {"shifts": shifts.astype(np.float32), "failures": np.array(sum(n for _, n in drawn))}
+    doses = np.array([treatment.doses for treatment in question.treatments])
+    drawn, failures = [np.zeros((4, 0, len(question.inactive)))], 0
+    for believed in question.problem.systems(unit, question.rest, doses):
+        drawn.append(_answers(question, believed))
+        failures += believed.failures
+    return {"answers": np.concatenate(drawn, 1), "failures": np.array(failures)}
 
 
-def _shifts(question: Question, believed: Systems) -> np.ndarray:
-    systems, rest = believed.slopes, question.rest.mean + question.rest.errors(believed)
-    held, damped = ~np.isnan(question.level), ~np.isnan(question.fraction)
-
-    # A child of an activity target sees inactive + fraction · (x − inactive) in place of x.
-    fraction = question.fraction[damped]
-    lost = ((fraction - 1) * (rest - question.inactive)[:, damped])[..., None]
-    pushes = np.where(systems[:, damped] != 0, lost * systems[:, damped], 0).sum(1)
-    systems[:, damped] *= fraction[:, None]
-    systems[:, :, held], pushes[:, held] = 0, (question.level - rest)[:, held]
-    return respond(systems, pushes, (pushes != 0).any(0))
+def _answers(question: Question, believed: Systems) -> np.ndarray:
+    """For each system: its resting means, the network's shifts, what comes on top of those, and
+    how far the network's shifts depart from the sum of the parts'."""
+    actions = [
+        action.holding(~np.isnan(level), level - believed.origins).damping(
+            fraction, question.inactive - believed.origins
+        )
+        for action, (_, level, fraction) in zip(believed.actions, question.treatments, strict=True)
+    ]
+    whole, *each = (settle(believed, action, question.rest) for action in actions)
+    departure = whole - sum(each)
+    departure[np.abs(departure) < ROUNDING] = 0
+    return np.array([believed.origins, whole, actions[0].unexplained, departure])
 
 
 def combine(question: Question, pieces: Sequence[Piece]) -> Result:
-    prepared, names = question.problem.prepared, question.problem.study.variables
-    shifts = np.vstack([piece["shifts"] for piece in pieces]).astype(float)
-    shift, lower, upper = summarize(shifts, question.options.level) * prepared.scale
-    spread = np.sqrt(np.diag(question.rest.covariance)) * prepared.scale
-    table = {
+    prepared, level = question.problem.prepared, question.options.level
+    answers = np.concatenate([piece["answers"] for piece in pieces], 1) * prepared.scale
+    origins, network, unexplained, departure = answers
+    names, (shift, lower, upper) = prepared.study.variables, summarize(network + unexplained, level)
+    table: dict[str, Any] = {
         "variable": names,
         "shift": shift,
         "lower": lower,
         "upper": upper,
-        "resting_mean": question.rest.mean * prepared.scale + prepared.centre,
-        "resting_sd": spread,
-        "probability_affected": np.where(np.isnan(shift), np.nan, (shifts != 0).mean(0)),
+        "resting_mean": origins.mean(0) + prepared.centre,
+        "resting_sd": np.sqrt(np.diag(question.rest.covariance)) * prepared.scale,
+        "probability_affected": np.where(np.isnan(shift), np.nan, (network != 0).mean(0)),
+        "is_target": _targets(question),
+        "network_alone": summarize(network, level)[0],
     }
+    if len(question.treatments) > 1:
+        apart, least, most = summarize(departure, level)
+        table |= {"sum_of_parts": shift - apart, "departure": apart}
+        table |= {"departure_lower": least, "departure_upper": most}
     failures = sum(int(piece["failures"]) for piece in pieces)
-    notes = convergence_notes(failures) + _notes(question, np.isnan(shift))
+    notes = convergence_notes(failures) + list(_notes(question, np.isnan(shift)))
+    notes += beyond_network(shift / prepared.scale, table["network_alone"] / prepared.scale)
+    others = table["probability_affected"][~table["is_target"]]
+    if len(others) and (others < LIKELY).all():
+        notes.append(
+            "In most graphs nothing lies downstream of this treatment. That may only mean that the "
+            "study does not show its target's edges: `design` plans experiments that would."
+        )
     inactive = question.inactive * prepared.scale + prepared.centre
     summary = {
         "inactive_levels": {n: x for n, x in zip(names, inactive, strict=True) if not np.isnan(x)},
@@ -114,20 +101,33 @@ def combine(question: Question, pieces: Sequence[Piece]) -> Result:
     return Result(summary, {"prediction": pd.DataFrame(table)})
 
 
-def _notes(question: Question, unknown: np.ndarray) -> list[str]:
-    study, transform = question.problem.study, question.options.transform
-    names, notes = np.array(study.variables, object), []
-    if transform != "none":
-        notes.append(f"Shifts and levels in this result are of the values after {transform}.")
+def _targets(question: Question) -> np.ndarray:
+    study, doses = question.problem.study, question.treatments[0].doses
+    aimed = [i.target for r in np.flatnonzero(doses) for i in study.reagents[r].interventions]
+    aimed += [study.variables[study.index(p.target)] for p in question.options.interventions]
+    return np.isin(study.variables, aimed)
+
+
+def _notes(question: Question, unknown: np.ndarray) -> Iterator[str]:
+    study, options = question.problem.study, question.options
+    names, (doses, level, _) = np.array(study.variables, object), question.treatments[0]
+    if options.transform != "none":
+        yield f"Shifts and levels in this result are of the values after {options.transform}."
     if unknown.any():
-        notes.append(
-            f"The model cannot say what happens to {listed(names[unknown])}: a loop upstream would "
-            "not settle, or a mechanism upstream was never seen undisturbed."
+        unseen = study.targets("perfect", "abundance", "mechanism").all(0) & np.isnan(level)
+        reason = (
+            f"{listed(names[unseen])} was never seen undisturbed. Add a control"
+            if unseen.any() and options.model == "paper"
+            else "a feedback loop upstream would not settle. Try a milder treatment or --acyclic"
         )
+        other = ", or use the full model" * (options.model == "paper")
+        yield f"The model cannot say what happens to {listed(names[unknown])}: {reason}{other}."
     least, greatest = study.ranges
-    if (outside := (question.level < least.min(0)) | (question.level > greatest.max(0))).any():
-        notes.append(
+    if (outside := (level < least.min(0)) | (level > greatest.max(0))).any():
+        yield (
             f"No cell had such a level of {listed(names[outside])}, so the prediction extends "
             "straight lines beyond the data."
         )
-    return notes
+    for r in np.flatnonzero(doses > np.fmax.reduce(study.doses)):
+        name, highest = quoted(study.reagents[r].name), np.nanmax(study.doses[:, r])
+        yield f"{name} was given at {highest:g} at most, so what {doses[r]:g} does is a guess."

@@ -1,0 +1,134 @@
+"""What reagents would do, at doses and in combinations that a fit may never have seen.
+
+A treatment is a row like those of `Study.doses`. Its own shifts are never used.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from equiloop.data.study import Study
+from equiloop.models.action import Action, paired_normals
+from equiloop.models.full.fit import Fit
+from equiloop.models.full.leftover import Leftover
+from equiloop.models.full.system import System
+from equiloop.models.full.terms import Kind
+
+
+class Draw(NamedTuple):
+    """One system from the posterior."""
+
+    slopes: np.ndarray
+    levels: np.ndarray  # of the conditions that it learnt from, with what it leaves unexplained
+    action: Action  # with one row a treatment
+
+
+@dataclass(frozen=True, eq=False)
+class Treatments:
+    """`best` is a fit of the conditions of `study` that are `seen`."""
+
+    best: Fit
+    study: Study
+    seen: np.ndarray
+    doses: np.ndarray  # treatments by the study's reagents
+
+    @cached_property
+    def known(self) -> np.ndarray:
+        """The reagents that the fit has."""
+        return self.study.given[self.seen].any(0)
+
+    @cached_property
+    def strengths(self) -> np.ndarray:
+        """Treatments by reagents."""
+        return (self.doses != 0).astype(float)
+
+    @cached_property
+    def given(self) -> np.ndarray:
+        """The strengths in the conditions that were seen."""
+        layout, given = self.best.setting.layout, self.study.given[self.seen].astype(float)
+        given[:, self.known] = layout.exposed[:, layout.is_reagent]
+        return given
+
+    @cached_property
+    def leftover(self) -> Leftover:
+        return Leftover.of(self.best, self.given)
+
+    @cached_property
+    def wells(self) -> np.ndarray:
+        """The covariance of a well's mean about a forecast."""
+        covariance = self.best.setting.dispersion.wells.covariance
+        share = np.sqrt(self.leftover.variance / np.diag(covariance))
+        return covariance * np.outer(share, share)
+
+    def draws(self, fit: Fit, count: int, rng: np.random.Generator) -> Iterator[Draw]:
+        """From the posterior of a fit in the setting of `best`, in pairs that lie opposite."""
+        values = fit.system.values.flat[fit.setting.terms.table.place[fit.inside]]
+        root = np.linalg.cholesky(fit.equations(fit.inside)[0])
+        steps = solve_triangular(root.T, paired_normals(count, values.shape, rng).T).T
+        normals = paired_normals(count, self.leftover.shrinkage.shape, rng)
+        # A new condition may be as odd as any that was seen, either way.
+        oddities = rng.choice(_oddities(fit.system), count // 2)
+        for k in range(count):
+            s = fit.moved(fit.inside, values + steps[k]).system
+            effects = self.leftover.effects(s.residuals, normals[k])
+            odd = np.outer(self.doses.any(1), (-1) ** k * oddities[k // 2])
+            unexplained = self.strengths @ effects + odd
+            yield Draw(s.slopes, s.levels + self.given @ effects, self._action(s, unexplained, rng))
+
+    def _action(self, s: System, unexplained: np.ndarray, rng: np.random.Generator) -> Action:
+        strengths, own = self.strengths[:, self.known], s.layout.is_reagent
+        each = s[Kind.ACTIVITY][own]
+        # Two inhibitors of one target cannot take more than all of its activity.
+        lost = np.minimum(strengths @ each, each.max(0, initial=1))
+        offset, level = lost * s[Kind.INACTIVE], np.full(lost.shape, np.nan)
+        for t, r, j, kind in self._special:
+            if kind == "activity":
+                lost[t, j], offset[t, j] = _typical_inhibitor(s, rng)
+            else:
+                level[t, j] = self._level(s, r, j, self.doses[t, r], rng)
+        push, curve = strengths @ s[Kind.SHIFT][own], s[Kind.CURVE] * np.ones_like(lost)
+        action = Action(push, 1 - lost, offset, curve, np.zeros(lost.shape, bool), unexplained)
+        return action.holding(~np.isnan(level), level)
+
+    @cached_property
+    def _special(self) -> list[tuple[int, int, int, str]]:
+        """Treatment, reagent, target and type, where no term of the reagent says what it does."""
+        return [
+            (t, r, self.study.index(i.target), i.type)
+            for t, r in np.argwhere(self.doses != 0).tolist()
+            for i in self.study.reagents[r].interventions
+            if i.type in (("perfect", "abundance") if self.known[r] else ("activity",))
+        ]
+
+    def _level(self, s: System, r: int, j: int, dose: float, rng: np.random.Generator) -> float:
+        """Where a reagent holds its target: as in one of its conditions at each dose, and on a
+        straight line between the doses."""
+        doses = np.nan_to_num(self.study.doses[self.seen, r], nan=1)
+        order = rng.permutation(np.flatnonzero(doses))
+        distinct, first = np.unique(doses[order], return_index=True)
+        levels = np.r_[0, s.levels[order[first], j]]
+        return float(np.interp(np.nan_to_num(dose, nan=1), np.r_[0, distinct], levels))
+
+
+def _typical_inhibitor(s: System, rng: np.random.Generator) -> tuple[float, float]:
+    """The activity that one of the study's inhibitors takes, and the offset that comes with it.
+    Only a target with children shows these."""
+    stated = s.layout.stated["activity"] & s.layout.is_reagent[:, None]
+    shown = stated & s.slopes.any(1)
+    r, j = rng.choice(np.argwhere(shown if shown.any() else stated))
+    return s[Kind.ACTIVITY][r, j], s[Kind.ACTIVITY][r, j] * s[Kind.INACTIVE][0, j]
+
+
+def _oddities(s: System) -> np.ndarray:
+    """Conditions by variables: the shifts that come from a condition's own terms. A cut target's
+    level is no oddity, since it is free in every condition."""
+    layout = s.layout
+    free = (layout.stated["abundance"] | layout.stated["perfect"])[layout.is_condition]
+    pushes, lost, strays = (
+        s[kind][layout.is_condition] for kind in (Kind.SHIFT, Kind.ACTIVITY, Kind.STRAY)
+    )
+    return (pushes * ~free + (lost * s.reach) @ s.slopes) @ s.total[-1] + strays

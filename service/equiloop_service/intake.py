@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple
 
+import numpy as np
 import pandas as pd
 from pydantic import Field
 
@@ -13,6 +14,7 @@ from equiloop.analyses import options_model
 from equiloop.analyses.check import findings
 from equiloop.basics.errors import InputError
 from equiloop.basics.options import DataOptions
+from equiloop.data.gaps import with_stand_ins
 from equiloop.data.prepare import domain_problem
 from equiloop.data.study import Study
 from equiloop.data.transforms import chosen, transformed
@@ -97,18 +99,21 @@ def plan(kind: str, folder: Path | None, options: dict[str, Any], **limits: Any)
 def cells(folder: Path, sizes: dict[str, int], scatter: Scatter) -> Cells:
     """From the stored sample, for the conditions that have `sizes` cells in the study."""
     study = cellfiles.sample(folder, sizes)
-    scatter = chosen(study, scatter)
+    scatter = chosen(with_stand_ins(study), scatter)
     columns = [study.index(scatter.x), study.index(scatter.y)]
     shown = sorted(set(columns))
+    measured = [c.take(~np.isnan(c.cells[:, shown]).any(1)) for c in study.conditions]
     pair = Study(
         tuple(study.variables[j] for j in shown),
-        tuple(replace(c, cells=c.cells[:, shown], interventions=()) for c in study.conditions),
+        tuple(
+            replace(c, cells=c.cells[:, shown], interventions=(), missing=None) for c in measured
+        ),
     )
     if problem := domain_problem(pair, scatter):
         raise InputError(problem)
-    counts = cellfiles.even_shares([len(c.cells) for c in study.conditions], scatter.limit)
+    counts = cellfiles.even_shares([len(c.cells) for c in measured], scatter.limit)
     conditions = []
-    for condition, count in zip(study.conditions, counts, strict=True):
+    for condition, count in zip(measured, counts, strict=True):
         size = sizes[condition.name]
         xs, ys = transformed(condition.cells[:count, columns], scatter).T.tolist()
         conditions.append(ConditionCells(name=condition.name, cells=size, x=xs, y=ys))

@@ -63,7 +63,7 @@ def test_labels_and_covariates_follow_their_cells(plate, kind, tmp_path):
     data = as_format(plate, kind, tmp_path)
     study = read_study(data, table(DESIGN), batch_column=["day"], covariates=["size"])
     assert study.variables == ("Erk", "Mek", "Raf")
-    assert sum(len(c.cells) for c in study.conditions) == plate.Mek.count() < len(plate)
+    assert sum(len(c.cells) for c in study.conditions) == len(plate)
     save_study(study, tmp_path / "saved.equiloop")
     saved = read_study(tmp_path / "saved.equiloop")
     assert saved.fingerprint == study.fingerprint

@@ -42,7 +42,7 @@ def test_a_study_sorts_itself_and_its_columns():
         (lambda: Study(("a",), (Condition("c", [[1]]),) * 2), "names of their own: 'c'"),
         (lambda: Study(("a",), (Condition("c", [[1, 2]]),)), "2 columns for 1 variables"),
         (lambda: Condition("c", [1, 2]), "one row a cell"),
-        (lambda: Condition("c", [[np.nan]]), "missing or infinite"),
+        (lambda: Condition("c", [[np.inf]]), "values are infinite"),
         (lambda: Intervention("a", "knockout"), "not a type of intervention"),
         (
             lambda: Study(("a",), (Condition("c", [[1]], [Intervention("b", "perfect")]),)),

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from equiloop.basics.errors import InputError
+from equiloop.data.gaps import complete_rows
 from equiloop.reading import ReadOptions, read_study
 
 CLEAN = "Raf,Mek,Erk\n1.5,1234.5,-3\n2.25,12.125,4\n0.5,2000,7\n3.5,20,8\n"
@@ -135,24 +136,29 @@ def test_damaged_text_is_read_or_refused_but_never_crashes(write):
 
 
 @pytest.mark.parametrize("marker", ["", "NA", "n/a", "NaN", "#N/A", "#DIV/0!"])
-def test_cells_with_missing_values_are_left_out_and_counted(write, marker):
+def test_missing_values_are_counted_and_their_cells_can_be_left_out(write, marker):
     study = read_study(write(f"{HEADER}\n{marker},1,2\n{BODY * 3}"))
+    assert study.notes == ("Missing: 1 of 39 values ('Raf' in 1).",)
+    study = complete_rows(study)
     assert study.conditions[0].cells.tolist() == VALUES * 3
-    assert study.notes == ("1 of 13 cells lack a value ('Raf' in 1) and are left out.",)
+    assert study.notes[1:] == ("1 of 13 cells lack a value ('Raf' in 1) and are left out.",)
 
 
 def test_too_many_missing_values_are_refused(cells, design):
     cells.loc[::3, "Erk"] = np.nan
     with pytest.raises(InputError, match=r"12 of 36 cells lack a value \('Erk' in 12\).*20%"):
-        read_study(cells, design)
-    study = read_study(cells, design, ReadOptions(max_missing=0.4))
+        complete_rows(read_study(cells, design))
+    study = complete_rows(read_study(cells, design, ReadOptions(max_missing=0.4)))
     assert [len(c.cells) for c in study.conditions] == [8, 8, 8]
+    cells.loc[1::3, "Erk"] = np.nan
+    with pytest.raises(InputError, match=r"more than 50% lack a value \('Erk' in 24\)"):
+        read_study(cells, design)
 
 
 def test_losing_most_of_one_condition_is_refused(cells, design):
     cells.loc[:6, "Erk"] = np.nan
     with pytest.raises(InputError, match="only 5 of 12 would remain in condition 'control'"):
-        read_study(cells, design)
+        complete_rows(read_study(cells, design))
 
 
 def test_a_condition_written_only_on_its_first_row_is_refused(cells, design):

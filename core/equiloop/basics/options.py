@@ -12,6 +12,8 @@ InterventionType = Literal["activity", "abundance", "mechanism", "perfect"]
 DesignType = Literal[InterventionType, "unknown"]
 """A design may also say that a reagent's targets are not known."""
 
+MAX_MISSING = 0.2
+
 Edge = tuple[str, str]
 Graph = Annotated[list[Edge], Field(json_schema_extra={"format": "graph"})]
 """A list of (cause, effect). The command line and the dashboard fill it from a graph file."""

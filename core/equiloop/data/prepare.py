@@ -29,7 +29,7 @@ class Prepared:
 
 def prepare(study: Study, options: DataOptions) -> Prepared:
     """Transform and standardize, or refuse data that no model can be fitted to."""
-    _require_cells(study)
+    _require_cells(study, options)
     options = chosen(study, options)
     if problem := domain_problem(study, options):
         raise InputError(problem)
@@ -86,11 +86,13 @@ def cells_needed(variables: int) -> int:
     return max(8, variables - 1)
 
 
-def _require_cells(study: Study) -> None:
+def _require_cells(study: Study, options: DataOptions) -> None:
+    """The full model can learn from shifts alone, for any number of variables."""
+    by_shifts = getattr(options, "model", None) == "full" and len(study.conditions) > 2
     total = sum(len(c.cells) for c in study.conditions)
     if not total or not study.variables:
         raise InputError("There are no data. Give files with one row a cell.")
-    if total < (needed := cells_needed(len(study.variables))):
+    if total < (needed := cells_needed(0 if by_shifts else len(study.variables))):
         raise InputError(
             f"Too few cells: {total}, where at least {needed} are needed for "
             f"{counted(len(study.variables), 'variable')}. Add cells"

@@ -13,7 +13,7 @@ import pandas as pd
 
 from equiloop.basics.errors import InputError, located
 from equiloop.basics.names import find, listed, natural, quoted, repeated
-from equiloop.basics.options import DesignType, InterventionType
+from equiloop.basics.options import MAX_MISSING, DesignType, InterventionType
 
 INTERVENTION_TYPES: tuple[DesignType, ...] = get_args(DesignType)
 
@@ -68,6 +68,9 @@ class Condition:
     `labels` has one string a cell for each column that tells wells or batches apart, as an array
     of objects in which equal strings are held once. `covariates` has one number a cell. `groups`
     are like labels, for the other columns that sort the cells, such as their type.
+
+    `missing` marks the values that were not measured, if there are any. They are NaN in `cells`,
+    until a job puts stand-ins there.
     """
 
     name: str
@@ -76,6 +79,7 @@ class Condition:
     labels: Mapping[str, np.ndarray] = field(default_factory=dict)
     covariates: Mapping[str, np.ndarray] = field(default_factory=dict)
     groups: Mapping[str, np.ndarray] = field(default_factory=dict)
+    missing: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         cells = np.asarray(self.cells, dtype=float)
@@ -95,22 +99,27 @@ class Condition:
             labels = {name: _strings(self.labels[name]) for name in sorted(self.labels)}
             groups = {name: _strings(self.groups[name]) for name in sorted(self.groups)}
             covariates = {n: np.asarray(self.covariates[n], float) for n in sorted(self.covariates)}
-            if not all(np.isfinite(values).all() for values in (cells, *covariates.values())):
-                raise InputError("some values are missing or infinite.")
+            if not all(np.isfinite(values).all() for values in covariates.values()):
+                raise InputError("some covariates are missing or infinite.")
+            missing = self.missing if np.isfinite(cells).all() else _gaps(cells)
             _require_consistent(interventions)
         object.__setattr__(self, "cells", cells)
         object.__setattr__(self, "interventions", tuple(interventions))
         object.__setattr__(self, "labels", labels)
         object.__setattr__(self, "covariates", covariates)
         object.__setattr__(self, "groups", groups)
+        object.__setattr__(self, "missing", missing if np.any(missing) else None)
 
     def take(self, rows: np.ndarray | slice) -> "Condition":
         """Some of the cells, with all that describes them."""
-        about = (
+        labels, covariates, groups = (
             {name: values[rows] for name, values in columns.items()}
             for columns in (self.labels, self.covariates, self.groups)
         )
-        return Condition(self.name, self.cells[rows], self.interventions, *about)
+        missing = None if self.missing is None else self.missing[rows]
+        return Condition(
+            self.name, self.cells[rows], self.interventions, labels, covariates, groups, missing
+        )
 
     @cached_property
     def wells(self) -> np.ndarray:
@@ -126,6 +135,12 @@ def coded(label: np.ndarray) -> tuple[np.ndarray, list[str]]:
     """Each cell's place among a label's distinct strings, and these in sorted order."""
     codes, distinct = pd.factorize(label, sort=True)
     return codes, list(distinct)
+
+
+def _gaps(cells: np.ndarray) -> np.ndarray:
+    if np.isinf(cells).any():
+        raise InputError("some values are infinite.")
+    return np.isnan(cells)
 
 
 def _strings(values: Any) -> np.ndarray:
@@ -149,12 +164,14 @@ class Study:
     """Variables and conditions get sorted by name, so that no result depends on a file's order.
 
     The cells' columns move with the variables: find a column with `index`.
-    `notes` tell the user what reading the files left out or changed.
+    `notes` tell the user what reading the files left out or changed. A job that leaves out
+    the cells with missing values may lose a share of `max_missing`.
     """
 
     variables: tuple[str, ...] = ()
     conditions: tuple[Condition, ...] = ()
     notes: tuple[str, ...] = ()
+    max_missing: float = MAX_MISSING
 
     def __post_init__(self) -> None:
         given = [str(name) for name in self.variables]
@@ -182,9 +199,9 @@ class Study:
             )
         if order == sorted(order) and interventions == condition.interventions:
             return condition
-        return replace(
-            condition, cells=condition.cells.take(order, axis=1), interventions=interventions
-        )
+        missing = None if condition.missing is None else condition.missing[:, order]
+        cells = condition.cells.take(order, axis=1)
+        return replace(condition, cells=cells, interventions=interventions, missing=missing)
 
     def index(self, name: str) -> int:
         """The column of the variable that a user named, or a refusal with the nearest names."""
@@ -272,7 +289,9 @@ class Study:
         ]
         digest = hashlib.sha256(json.dumps([self.variables, design]).encode())
         for condition in self.conditions:
-            digest.update(np.ascontiguousarray(condition.cells).data)
+            cells, missing = condition.cells, condition.missing
+            cells = cells if missing is None else np.where(missing, np.nan, cells)  # NaNs differ
+            digest.update(np.ascontiguousarray(cells).data)
             for name, values in (*condition.labels.items(), *condition.groups.items()):
                 codes, distinct = coded(values)
                 digest.update(json.dumps([name, distinct]).encode() + codes.astype("<i4").tobytes())

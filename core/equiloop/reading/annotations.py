@@ -66,6 +66,10 @@ def as_label(value: object) -> str:
     return re.sub(r"^(\d+)\.0+$", r"\1", tidy(value))
 
 
+def is_label(name: str) -> bool:
+    return bool(_LABEL.fullmatch(fold(name)))
+
+
 def is_depth(name: str) -> bool:
     return bool(re.fullmatch(r"total[ _.-]?counts", fold(name)))
 
@@ -122,7 +126,7 @@ def _annotations(table: Table, intake: Intake) -> Annotations:
     for key, position in sorted((fold(name), at) for at, name in enumerate(about.columns)):
         if position in taken or key in aside:
             continue
-        if _LABEL.fullmatch(key):
+        if is_label(key):
             found.labels[key if _key(key) in found.labels else _key(key)] = Place(about, position)
         elif is_depth(key) and about.holds_numbers(position):
             found.covariates[DEPTH] = Place(about, position)

@@ -16,7 +16,7 @@ from equiloop.reading import genes, screens
 from equiloop.reading.columns import Selection, select
 from equiloop.reading.counts import depths_of, with_depth
 from equiloop.reading.intake import Intake, intake_for, parsing
-from equiloop.reading.missing import complete_rows
+from equiloop.reading.missing import usable_rows
 from equiloop.reading.options import DEFAULT_LIMITS, DEFAULT_OPTIONS, Limits, ReadOptions
 from equiloop.reading.pooling import doubts
 from equiloop.reading.records import Source
@@ -75,6 +75,8 @@ def read_study(
                     "design or options for reading."
                 )
             return opened
+        if not entries and (stated := _stated_design(opened, intake)) is not None:
+            entries = designs.read_entries(stated, intake)
         tables = _label(opened, {e.condition for e in entries}, intake)
         found = list(_sizes(tables))
         matched = designs.match_conditions(entries, found)
@@ -104,7 +106,7 @@ def read_study(
         cells, labels = _load(tables, selection, done, intake)
         _add_batches(labels, designs.batches(matched), cells)
         variables, covariates = selection.variables, sorted(selection.annotations[0].covariates)
-        kept = complete_rows(cells, unlabelled, variables + covariates, intake)
+        kept = usable_rows(cells, unlabelled, variables, covariates, intake)
         if depths and not options.variables:
             variables = _without_silent_genes(cells, variables, intake)
         conditions, grouped = [], {key for own in selection.annotations for key in own.groups}
@@ -114,7 +116,7 @@ def read_study(
             about = dict(zip(covariates, beside.T, strict=True))
             groups = {key: own.pop(key) for key in grouped}
             conditions.append(Condition(name, values, interventions, own, about, groups))
-        return Study(tuple(variables), tuple(conditions), _notes(intake))
+        return Study(tuple(variables), tuple(conditions), _notes(intake), options.max_missing)
 
 
 def survey(
@@ -131,7 +133,8 @@ def survey(
         selection, depths = _select(tables, intake)
         if len(sizes) == 1:
             intake.notes += doubts([t.table for t in tables], selection, intake)
-        template = screens.Names(list(sizes), selection, intake).template(counts=bool(depths))
+        if (template := _stated_design(opened, intake)) is None:
+            template = screens.Names(list(sizes), selection, intake).template(counts=bool(depths))
         return Survey(tuple(selection.variables), sizes, template, _notes(intake))
 
 
@@ -144,6 +147,20 @@ def design_template(
 
 def _notes(intake: Intake) -> tuple[str, ...]:
     return tuple(sorted(set(intake.notes), key=natural))
+
+
+def _stated_design(tables: Sequence[Table], intake: Intake) -> pd.DataFrame | None:
+    """The design that the files hold themselves, if all do."""
+    if any(table.design is None for table in tables):
+        return None
+    design = pd.concat([table.design for table in tables]).drop_duplicates(ignore_index=True)
+    aimed = design[design.target != ""].drop_duplicates(["reagent", "target"])
+    pairs = sorted(f"{row.reagent} ⊣ {row.target}" for row in aimed.itertuples())
+    intake.notes.append(
+        "The design comes from the treatments' columns. Reagents have the type unknown"
+        + (f", but for the inhibitors {listed(pairs, 100)}." if pairs else ".")
+    )
+    return design.reindex(columns=[*designs.COLUMNS, *designs.OPTIONAL], fill_value="")
 
 
 def _select(tables: Sequence[_Labelled], intake: Intake) -> tuple[Selection, list[np.ndarray]]:

@@ -58,7 +58,7 @@ def redesigned(study: Study, design: Source, limits: Limits = DEFAULT_LIMITS) ->
         notes.append(
             f"{counted(len(left_out), 'condition')} left out of this copy: {listed(left_out, 100)}."
         )
-    return Study(study.variables, tuple(kept), (*notes, *dict.fromkeys(intake.notes)))
+    return replace(study, conditions=tuple(kept), notes=(*notes, *dict.fromkeys(intake.notes)))
 
 
 def _has_batch_column(design: Source, limits: Limits) -> bool:

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
-from equiloop.basics.options import InterventionType, Options
+from equiloop.basics.options import MAX_MISSING, InterventionType, Options
 
 STUDY_SUFFIX = ".equiloop"
 """`read_study` takes a file with this ending as one that `save_study` wrote."""
@@ -17,6 +17,10 @@ class ReadOptions(Options):
     """Each row is a condition of its own, named by its file and its number: 'knockouts 3'."""
     transpose: bool = False
     """Tables have one row a variable, named in the first column, and one column a cell."""
+    variable_column: str | None = None
+    """In a long table, with one row a value: the column that names the variable."""
+    value_column: str | None = None
+    """In a long table: the column that holds the values."""
     variables: list[str] = Field(default_factory=list)
     """The columns, markers or genes to use; if empty, all that hold measurements."""
     genes: int | None = Field(None, ge=1)
@@ -33,14 +37,16 @@ class ReadOptions(Options):
     """The type, where conditions are named after their targets; activity for guides in counts."""
     control: list[str] = Field(default_factory=list)
     """Where conditions are named after their targets: further names of controls."""
-    max_missing: float = Field(0.2, ge=0, le=1)
-    """The largest share of cells that may be left out for missing values."""
+    max_missing: float = Field(MAX_MISSING, ge=0, le=1)
+    """The largest share of cells that may be left out for missing values, where a method must."""
     decimal: Literal["auto", "point", "comma"] = "auto"
     """The decimal mark, for tables whose numbers leave it open."""
     compensate: bool = True
     """FCS: apply the file's spillover matrix."""
     data_set: int | None = Field(None, ge=1)
     """FCS: which of a file's data sets to read, from 1."""
+    time: float | None = None
+    """MIDAS: the time whose values are read; the latest if empty."""
     layer: str | None = None
     """AnnData: a layer, or raw, to read instead of X."""
     gene_column: str | None = None

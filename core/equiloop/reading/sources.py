@@ -9,7 +9,7 @@ import pandas as pd
 from equiloop.basics.errors import InputError, located
 from equiloop.basics.names import fold, natural, tidy
 from equiloop.data.study import Study
-from equiloop.reading import outs
+from equiloop.reading import long, midas, outs
 from equiloop.reading.files import File, files
 from equiloop.reading.intake import Intake, NoTable, parsing
 from equiloop.reading.layout import SheetTable
@@ -52,6 +52,8 @@ def _upright(table: Table, intake: Intake) -> Table:
         if isinstance(table, ColumnTable) and not isinstance(table, SheetTable):
             named = table.row_names()
             refuse_cells_as_columns(table.columns, named[1].iloc[:HEAD].tolist() if named else [])
+        if isinstance(table, ColumnTable):
+            return midas.as_cells(table) if midas.is_midas(table) else long.as_cells(table) or table
     return table
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BaseModel, StringConstraints
+from pydantic import BaseModel, Field, StringConstraints
 
 from equiloop.basics.errors import InputError
-from equiloop.basics.options import DesignType
+from equiloop.basics.options import MAX_MISSING, DesignType
 from equiloop.data.study import Condition, Intervention, Study, coded
 from equiloop.reading.files import File, admit_archive
 from equiloop.reading.intake import Intake, parsing
@@ -45,6 +45,7 @@ class _Description(BaseModel):
     variables: tuple[_Text, ...]
     conditions: list[_Condition]
     notes: tuple[_Text, ...]
+    max_missing: float = Field(MAX_MISSING, ge=0, le=1)
 
 
 def save_study(study: Study, path: str | Path, *, with_cells: bool = True) -> None:
@@ -73,6 +74,7 @@ def save_study(study: Study, path: str | Path, *, with_cells: bool = True) -> No
         "variables": study.variables,
         "conditions": conditions,
         "notes": study.notes,
+        "max_missing": study.max_missing,
     }
     arrays["description"] = np.frombuffer(json.dumps(description).encode(), np.uint8)
     partial = Path(f"{path}.partial")
@@ -96,7 +98,7 @@ def load_study(path: str | Path, cells_of: Study | None = None) -> Study:
             _condition(arrays, k, entry, lent[entry.name] if lent else arrays[f"cells_{k}"])
             for k, entry in enumerate(description.conditions)
         )
-    return Study(description.variables, conditions, description.notes)
+    return Study(description.variables, conditions, description.notes, description.max_missing)
 
 
 def _condition(

@@ -59,6 +59,8 @@ class Table(ABC):
         """The columns that the format itself sets apart, each with the reason."""
         self.guides: dict[str, str] = {}
         """Each guide's gene, where the file states it."""
+        self.design: pd.DataFrame | None = None
+        """What was done in each condition, where the file states it."""
 
     @property
     def about_cells(self) -> "Table":

@@ -3,9 +3,10 @@
 from dataclasses import replace
 from typing import TypeVar
 
+from equiloop.analyses.check.options import CheckOptions
 from equiloop.basics.names import counted, fold, listed
 from equiloop.basics.options import DataOptions, Hyperparameters, Options
-from equiloop.data import groups
+from equiloop.data import gaps, groups
 from equiloop.data.study import Study
 from equiloop.data.transforms import choice_notes, chosen
 
@@ -15,7 +16,10 @@ Settings = TypeVar("Settings", bound=Options)
 def settled(study: Study, asked: Settings) -> tuple[Study, Settings]:
     """The study that the model can take, with notes of what was chosen, and the options to use."""
     if isinstance(asked, DataOptions):
-        study = _with_groups_sorted_out(_chosen_cells(study, asked.where), asked)
+        study = _chosen_cells(study, asked.where)
+        keeps_gaps = _is_full(asked) or isinstance(asked, CheckOptions)
+        study = gaps.with_stand_ins(study) if keeps_gaps else gaps.complete_rows(study)
+        study = _with_groups_sorted_out(study, asked)
     options, notes = asked, list(study.notes)
     if isinstance(asked, Hyperparameters) and asked.model == "paper":
         if own := asked.of_the_paper(dict(asked)):
@@ -33,6 +37,10 @@ def settled(study: Study, asked: Settings) -> tuple[Study, Settings]:
         options = chosen(study, asked)
         notes += choice_notes(asked, options)
     return study if len(notes) == len(study.notes) else replace(study, notes=tuple(notes)), options
+
+
+def _is_full(options: Options) -> bool:
+    return isinstance(options, Hyperparameters) and options.model == "full"
 
 
 def _chosen_cells(study: Study, where: list[str]) -> Study:
@@ -66,7 +74,7 @@ def _with_groups_sorted_out(study: Study, options: DataOptions) -> Study:
         for c in study.conditions
     )
     notes = []
-    if getattr(options, "model", None) == "full" and (names := sorted(within + between)):
+    if _is_full(options) and (names := sorted(within + between)):
         notes.append(
             f"The differences in mean between the groups of {listed(names)} are allowed for, and "
             "make no edges. If these groups are treatments, read them with --condition-column."
@@ -76,4 +84,4 @@ def _with_groups_sorted_out(study: Study, options: DataOptions) -> Study:
             f"The groups of {listed(within)} differ, and only the full model allows for that. "
             "Here they are pooled: choose one with --where."
         )
-    return Study(study.variables, conditions, (*study.notes, *notes))
+    return replace(study, conditions=conditions, notes=(*study.notes, *notes))

@@ -17,6 +17,7 @@ from equiloop.data.prepare import Prepared, standardized
 from equiloop.models.action import Action, paired_errors
 from equiloop.models.constraints import Constraints
 from equiloop.models.full import account
+from equiloop.models.full.filling import much_missing
 from equiloop.models.full.fit import Fit
 from equiloop.models.full.moments import Measured
 from equiloop.models.full.posterior import beliefs, slope_spread
@@ -63,6 +64,11 @@ class FullProblem(Problem):
             )
         if empty := [c.name for c in prepared.study.conditions if not len(c.cells)]:
             raise InputError(f"There are no cells in {empty[0]!r}. Leave it out.")
+        if (doubted := np.count_nonzero(much_missing(prepared.study))) > MOST_CONDITIONS:
+            raise InputError(
+                f"{doubted:,} times, a condition lacks a fourth or more of a variable's values; "
+                f"the limit is {MOST_CONDITIONS:,}. Leave out such variables with --exclude."
+            )
         ones = np.ones(len(prepared.scale))
         standard = (
             Prepared(prepared.study, 0 * ones, ones)

@@ -54,7 +54,7 @@ def _panels(table: pd.DataFrame, unit: str) -> Sheet:
     cell = max(_CELL, 70 / len(across))
     top, width, height = top + 16, cell * len(across), _CELL * len(down)
     sheet = Sheet(left + len(_PANELS) * (width + _GAP), top + height + 64)
-    reach = float(np.quantile(table.observed.abs(), 0.99)) or 1
+    reach = float(np.nanquantile(table.observed.abs(), 0.99)) or 1
     colours = ScalarMappable(Normalize(-reach, reach), _HUES)
     for row, text in enumerate(down):
         sheet.text(left - 5, top + (row + 0.5) * _CELL, text, 8, ha="right")

@@ -9,6 +9,7 @@ import numpy as np
 
 from equiloop.analyses.check.cells import extreme_cells, repeated_cells
 from equiloop.basics.names import counted, listed, quoted
+from equiloop.data.gaps import with_stand_ins
 from equiloop.data.prepare import SMALL_CONDITION
 from equiloop.data.study import Study
 
@@ -32,6 +33,7 @@ _DATE = re.compile(
 def faults(study: Study) -> list[Finding]:
     if not any(c.cells.size for c in study.conditions):
         return []
+    study = with_stand_ins(study)
     checks = (
         _copies,
         _repeated_cells,

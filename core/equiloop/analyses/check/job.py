@@ -11,6 +11,7 @@ from equiloop.analyses.check.faults import faults, finding
 from equiloop.analyses.check.options import CheckOptions
 from equiloop.basics.errors import InputError
 from equiloop.basics.names import find
+from equiloop.data.gaps import gaps
 from equiloop.data.pieces import Piece
 from equiloop.data.prepare import domain_problem, prepare, rescaled
 from equiloop.data.study import Study
@@ -51,7 +52,10 @@ def run(shared: Shared, unit: range) -> Piece:
     conditions = shared.study.conditions
     distances = np.full((len(conditions), len(unit)), np.nan)
     for column, j in enumerate(unit):
-        samples = [np.sort(c.cells[:, j]) for c in conditions]
+        samples = [
+            np.sort(c.cells[:, j] if c.missing is None else c.cells[~c.missing[:, j], j])
+            for c in conditions
+        ]
         pooled = shared.reference is None
         base = np.sort(np.concatenate(samples)) if pooled else samples[shared.reference or 0]
         for row, sample in enumerate(samples):
@@ -75,8 +79,8 @@ def _distance(sample: np.ndarray, base: np.ndarray) -> float:
 
 def _neg_log_p(shared: Shared, distances: np.ndarray) -> np.ndarray:
     """From Kolmogorov's limiting distribution, whose tail is 2 exp(−2 z²)."""
-    sizes = np.array([[len(c.cells)] for c in shared.study.conditions], dtype=float)
-    others = sizes.sum() - sizes if shared.reference is None else sizes[shared.reference]
+    sizes = np.array([[len(c.cells)] for c in shared.study.conditions], float) - gaps(shared.study)
+    others = sizes.sum(0) - sizes if shared.reference is None else sizes[shared.reference]
     z = distances * np.sqrt(sizes * others / np.maximum(sizes + others, 1))
     return np.where(z > 3, 2 * z**2 - np.log(2), np.abs(np.log(kolmogorov(np.minimum(z, 3)))))
 
@@ -86,7 +90,8 @@ def _heat_map(study: Study, options: CheckOptions) -> pd.DataFrame:
     parts, names = [], []
     for c in rescaled(study, options).study.conditions:
         shown = int(np.ceil(share * len(c.cells)))
-        parts.append(c.cells[np.linspace(0, len(c.cells) - 1, shown).round().astype(int)])
+        c = c.take(np.linspace(0, len(c.cells) - 1, shown).round().astype(int))
+        parts.append(c.cells if c.missing is None else np.where(c.missing, np.nan, c.cells))
         names += [c.name] * shown
     index = pd.Index(names, name="condition")
     return pd.DataFrame(np.vstack(parts), index, list(study.variables))

@@ -51,7 +51,8 @@ def fitted_shifts(fit: Fit, study: Study, units: np.ndarray) -> pd.DataFrame:
     # The resting mean has its own error, and so has a batch that no replicate measures.
     offsets = m.offsets @ (m.offsets.T @ fit.system.residuals) / m.weights[:, None]
     errors = np.sqrt(np.diag(fit.setting.dispersion.wells.covariance) / m.weights[:, None])
-    return shift_table(study, (m.shifts - offsets) * units, levels * units, errors * units)
+    seen = np.where(m.measured, units, np.nan)
+    return shift_table(study, (m.shifts - offsets) * seen, levels * units, errors * seen)
 
 
 def with_support(fit: Fit, study: Study, edges: pd.DataFrame, units: np.ndarray) -> pd.DataFrame:

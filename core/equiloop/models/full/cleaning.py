@@ -1,12 +1,14 @@
-"""What is mended in the cells before they are summed up: groups, covariates, stray cells and
-detection limits. `well` numbers each cell's well, and the cells are sorted by it."""
+"""What is mended in the cells before they are summed up: missing values, detection limits, groups,
+covariates and stray cells. `well` numbers each cell's well, and the cells are sorted by it."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtri, log_ndtr, ndtri_exp
+from scipy.special import chdtri
 
-from equiloop.data.study import DEPTH, Condition, Study
+from equiloop.data.gaps import has_gaps
+from equiloop.data.study import DEPTH, Condition, Study, coded
+from equiloop.models.full.filling import at_limit, below_limits, with_missing_drawn
 from equiloop.models.full.layout import enough_cells
 from equiloop.models.full.strata import Strata
 
@@ -16,8 +18,6 @@ MOST_STRAYS = 0.05
 """More than this share are a population, which a hidden factor describes."""
 CORE = 0.8
 """The share of the cells that strays are held against."""
-SWEEPS = 24
-"""Of the values below a limit. A well's mean then settles unless nine tenths of it lie there."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,12 @@ class Cells:
 
         least, greatest = study.ranges
         clamped = (study.targets("perfect") & (least >= greatest))[condition[well]]
-        censored = at_limit(values, ~clamped)
+        free = ~clamped
+        if has_gaps(study):
+            missing = np.vstack([_missing(c) for c in conditions])[order]
+            values = _filled(study, values, missing & free, strata, condition, labels)
+            free &= ~missing
+        censored = at_limit(values, free)
         if censored.any():
             values = below_limits(values, censored, strata.stratum)
         mended = strata.levelled(values)
@@ -58,6 +63,34 @@ class Cells:
         freedom = np.maximum(np.bincount(well[kept], 1 - strata.spent[kept]) - 1, 0)
         lost = int((~kept).sum())
         return cls(mended[kept], well[kept], condition, labels, freedom, lost, censored.mean(0))
+
+
+def _missing(condition: Condition) -> np.ndarray:
+    return np.zeros(condition.cells.shape, bool) if condition.missing is None else condition.missing
+
+
+def _filled(
+    study: Study,
+    cells: np.ndarray,
+    missing: np.ndarray,
+    strata: Strata,
+    condition: np.ndarray,
+    labels: list[np.ndarray],
+) -> np.ndarray:
+    """Cells are drawn about their well's mean; bulk samples about their condition's and batch's."""
+    if has_cells(strata.well):
+        return with_missing_drawn(
+            cells, missing, strata.well, strata.groups, study.given[condition]
+        )
+    # A label with a text for every row names wells, and no batches.
+    batches = (coded(label)[0][strata.well] for label in labels)
+    factors = [*strata.groups, *filter(lambda codes: has_cells(np.sort(codes)), batches)]
+    return with_missing_drawn(cells, missing, condition[strata.well], factors, study.given)
+
+
+def has_cells(well: np.ndarray) -> bool:
+    """Whether wells have two rows on average, and so a spread within them."""
+    return bool(len(well) >= 2 * (well[-1] + 1))
 
 
 def _covariates(condition: Condition) -> np.ndarray:
@@ -79,7 +112,7 @@ def within_wells(cells: np.ndarray, well: np.ndarray) -> np.ndarray:
 def without_covariates(cells: np.ndarray, covariates: np.ndarray, well: np.ndarray) -> np.ndarray:
     """Slopes come from within the wells, where no reagent confounds them, if wells have cells."""
     covariates = covariates - covariates.mean(0)
-    groups = well if len(cells) >= 2 * (well[-1] + 1) else np.zeros_like(well)
+    groups = well if has_cells(well) else np.zeros_like(well)
     slopes = np.linalg.lstsq(within_wells(covariates, groups), within_wells(cells, groups))[0]
     return cells - covariates @ slopes
 
@@ -110,41 +143,3 @@ def _far(x: np.ndarray) -> np.ndarray:
         core = x[distance <= np.quantile(distance, CORE)]
     bound = np.quantile(distance, CORE) * chdtri(d, FALSE_STRAYS) / chdtri(d, 1 - CORE)
     return distance > max(bound, np.quantile(distance, 1 - MOST_STRAYS))
-
-
-def at_limit(cells: np.ndarray, free: np.ndarray) -> np.ndarray:
-    """Values that pile up at a variable's least, far more than at the values just above it.
-
-    Only the `free` values count: a knockout's zeros are exact.
-    """
-    found = np.zeros(cells.shape, bool)
-    for j in range(cells.shape[1]):
-        values = cells[free[:, j], j]
-        if len(values) and (piled := np.sum(values == values.min())) >= max(5, len(values) / 200):
-            counts = np.unique(values, return_counts=True)[1]
-            if len(counts) > 20 and piled > 5 * counts[1:6].max():
-                found[:, j] = free[:, j] & (cells[:, j] == values.min())
-    return found
-
-
-def below_limits(cells: np.ndarray, censored: np.ndarray, well: np.ndarray) -> np.ndarray:
-    """The cells, with each censored value drawn from below its limit, given the rest of its cell.
-
-    The means and the covariance follow the draws (stochastic EM). The seed is fixed, so that a
-    score depends on the data alone.
-    """
-    filled, rng = cells.copy(), np.random.default_rng(0)
-    groups = well if len(cells) >= 10 * (well[-1] + 1) else np.zeros_like(well)
-    columns = [(j, np.flatnonzero(censored[:, j])) for j in np.flatnonzero(censored.any(0))]
-    for _ in range(SWEEPS):
-        deviations = within_wells(filled, groups)
-        covariance = deviations.T @ deviations / (len(cells) - groups[-1] - 1)
-        precision = np.linalg.inv(covariance + 1e-6 * np.eye(len(covariance)))
-        for j, rows in columns:
-            spread = precision[j, j] ** -0.5
-            expected = filled[rows, j] - deviations[rows] @ precision[j] * spread**2
-            below = log_ndtr((cells[rows, j] - expected) / spread)
-            drawn = expected + spread * ndtri_exp(below - rng.exponential(size=len(rows)))
-            deviations[rows, j] += drawn - filled[rows, j]
-            filled[rows, j] = drawn
-    return filled

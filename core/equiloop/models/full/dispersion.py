@@ -57,6 +57,7 @@ class Wells:
         all have the same.
         """
         wells, m = replace(self, cells=system.covariances[-1]), system.moments
+        told = m.replicated or m.replicates.any()
         for _ in range(6):
             seen, expected = (
                 wells.precision @ system.scatter @ wells.precision,
@@ -71,8 +72,7 @@ class Wells:
             # Each variable's update must not count the common one's a second time.
             expected *= (seen.sum() + 1) / (expected.sum() + 1)
             relative = (
-                wells.relative
-                * _growth(seen, expected, wells.relative, VARIABLE_DOUBT) ** m.replicated
+                wells.relative * _growth(seen, expected, wells.relative, VARIABLE_DOUBT) ** told
             )
             wells = Wells(wells.cells, share, common, relative)
         return wells

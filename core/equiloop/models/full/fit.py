@@ -162,6 +162,7 @@ class Fit:
             return self
         m = self.setting.moments
         pushes = sum(self.has(kind).sum() for kind in (Kind.SHIFT, Kind.ACTIVITY, Kind.STRAY))
+        pushes -= np.sum(1 - m.missing[m.missing > 0])  # these strays take up only what was drawn
         count = max(m.wells - pushes / m.shifts.shape[1], m.wells / 2)
         wells = self.setting.dispersion.wells.learnt(self.system, count)
         return self.under(replace(self.setting, dispersion=Dispersion(*self._misfit()[:2], wells)))

@@ -13,9 +13,10 @@ from scipy.special import digamma
 
 from equiloop.data.study import Study
 from equiloop.models.full.cleaning import Cells, well_means, within_wells
+from equiloop.models.full.filling import much_missing
 from equiloop.models.full.layout import Layout, enough_cells
 
-LEAST_REPLICATION = 0.5
+LEAST_REPLICATION, FEW_SAMPLES = 0.5, 20
 """For each variable: with fewer spare cells or replicates, nothing shows how samples covary."""
 MEDIAN_SQUARE = 0.455
 """Of a standard normal variable."""
@@ -33,10 +34,16 @@ class Moments:
     replicates: np.ndarray  # the scatter between wells of one condition
     wells: int  # less the offsets
     cells: float  # in a well of weight 1
+    missing: np.ndarray  # the share of the values behind each shift, where it is much
 
     def weigh(self, rows: np.ndarray) -> np.ndarray:
         """The shifts' precision times a matrix with one row a condition."""
         return self.weights[:, None] * rows - self.offsets @ (self.offsets.T @ rows)
+
+    @property
+    def measured(self) -> np.ndarray:
+        """Conditions by variables: False where a shift rests on no value."""
+        return self.missing < 1
 
     @property
     def replicated(self) -> bool:
@@ -112,12 +119,13 @@ class Measured:
 
         deviations, source = within_wells(cells.values, cells.well), condition[cells.well]
         freedom, wells = np.bincount(condition, cells.freedom), len(weight) - basis.shape[1]
-        if freedom.sum() < spare:  # bulk samples: the replicates take the place of cells
+        if not _shows_covariation(max(freedom.sum(), spare), len(rest)):  # but it shows the errors
+            between = np.vstack([between, deviations * np.sqrt(weight / size)[cells.well, None]])
+            freedom, wells = 0 * freedom, wells + round(freedom.sum())
+        elif freedom.sum() < spare:  # bulk samples: the replicates take the place of cells
             deviations, source, between = between, condition, between[:0]
             freedom, wells = (counts - 1) * spare / (len(weight) - len(counts)), wells - spare
             guess = 0.0
-        if freedom.sum() < LEAST_REPLICATION * len(rest):
-            freedom = 0 * freedom
         layout = Layout.of(study, freedom)
         members = (layout.regime == np.arange(len(layout.regimes))[:, None]) * freedom
         in_regime = np.maximum(members.sum(1), 1e-9)
@@ -134,10 +142,16 @@ class Measured:
             replicates=between.T @ between,
             wells=wells,
             cells=typical,
+            missing=much_missing(study),
         )
         lowest = np.quantile(cells.values[:: len(source) // 100_000 + 1], 0.01, axis=0) - rest
         spread = float(np.sqrt(effects.var(0).mean())) if batches.size else None
         return cls(layout, moments, guess, rest, lowest, cells.strays, cells.censored, spread)
+
+
+def _shows_covariation(freedom: float, variables: int) -> bool:
+    """With only a few samples, a few causes explain any variable exactly."""
+    return freedom >= min(variables + 3, max(LEAST_REPLICATION * variables, FEW_SAMPLES))
 
 
 def _batches(labels: list[np.ndarray], condition: np.ndarray) -> np.ndarray:

@@ -110,7 +110,7 @@ class Setting:
         m, aimed = self.moments, self.layout.exposed @ self.layout.aimed
         if m.replicated:
             return np.zeros((aimed.shape[1],) * 2, bool)
-        moved = m.shifts**2 * m.weights[:, None] > MOVED**2 * self.dispersion.error
+        moved = m.measured * m.shifts**2 * m.weights[:, None] > MOVED**2 * self.dispersion.error
         return (aimed.T @ moved == 0) & np.any(aimed.T, 1, keepdims=True)
 
     def entry(self, members: np.ndarray) -> np.ndarray:

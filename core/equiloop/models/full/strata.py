@@ -55,16 +55,20 @@ class Strata:
         keys = pd.DataFrame(np.column_stack([self.well, *self.groups]))
         kind = keys.groupby(list(keys)).ngroup().to_numpy()
         first, sizes = np.unique(kind, return_index=True, return_counts=True)[1:]
-        means = _means(cells, kind)[first]
+        means = group_means(cells, kind)[first]
         offsets = np.zeros_like(means)
         for codes in self.groups * ROUNDS:
             left = means - offsets
-            offsets += _means(left - _means(left, self.well[first], sizes), codes[first], sizes)
+            offsets += group_means(
+                left - group_means(left, self.well[first], sizes), codes[first], sizes
+            )
         cells = cells - offsets[kind]
-        return cells - _means(cells, self.stratum) + _means(cells, self.well)
+        return cells - group_means(cells, self.stratum) + group_means(cells, self.well)
 
 
-def _means(rows: np.ndarray, codes: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+def group_means(
+    rows: np.ndarray, codes: np.ndarray, weights: np.ndarray | None = None
+) -> np.ndarray:
     """For each row, the mean of all that have its code."""
     weights = np.ones(len(rows)) if weights is None else weights
     shares = weights / np.bincount(codes, weights)[codes]

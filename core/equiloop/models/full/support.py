@@ -20,11 +20,11 @@ def support(fit: Fit, causes: np.ndarray, effects: np.ndarray, slopes: np.ndarra
     """
     s, m, layout = fit.system, fit.setting.moments, fit.setting.layout
     given, equations = layout.exposed[:, layout.is_reagent], np.eye(len(s.slopes)) - s.slopes
-    weighed = m.weigh(given)
+    weighed, shifts = m.weigh(given), np.where(m.measured, m.shifts, s.levels)
     inverse = np.linalg.inv(given.T @ weighed + VAGUE * np.eye(given.shape[1]))
     acting, left, whole = (
         inverse @ (weighed.T @ x)
-        for x in (s.levels + s.beyond, (m.shifts - s.levels) @ equations, m.shifts)
+        for x in (s.levels + s.beyond, (shifts - s.levels) @ equations, shifts)
     )
     wells = np.sum(equations * (fit.setting.dispersion.wells.covariance @ equations), axis=0)
     error = np.sqrt(np.outer(np.diag(inverse), wells[effects]))
@@ -34,4 +34,5 @@ def support(fit: Fit, causes: np.ndarray, effects: np.ndarray, slopes: np.ndarra
     seen = np.where(fit.graph[causes, effects], through, whole[:, effects])
     clarity = np.minimum(np.abs(foretold), np.sign(foretold) * seen) / error
     pushed = fit.has(Kind.SHIFT)[layout.is_reagent][:, effects]
-    return np.where((clarity >= CLEAR) & ~pushed, clarity, 0).T
+    shown = (given.T @ m.measured > 0)[:, effects]
+    return np.where((clarity >= CLEAR) & shown & ~pushed, clarity, 0).T

@@ -42,6 +42,8 @@ USUAL_LOSS = 0.5
 """Of a stated activity target's slopes, before the data speak."""
 SLOPE_SCALE = 2.0
 """Wide enough that a loop and its mirror, whose slopes are reciprocal, both keep some weight."""
+UNMEASURED = 10.0
+"""A shift that was not measured may be this many times the usual size: it is as good as free."""
 SCALES = {
     Kind.EDGE: SLOPE_SCALE,
     Kind.NOISE: 5.0,
@@ -95,6 +97,13 @@ class Terms:
         scale[rows[Kind.INACTIVE]] *= np.where(layout.stated["activity"].any(0), 1, 0.2)
         centre[rows[Kind.INACTIVE]] = measured.lowest
 
+        # A shift strays by as much as its missing values add to its error: a draw is no evidence.
+        doubts = np.zeros((exposures, d))
+        error = (1 / m.cells + measured.well_variance) / m.weights[:, None]
+        added = error * m.missing / np.maximum(1 - m.missing, 1e-12)
+        doubts[layout.is_condition] = np.minimum(np.sqrt(added), UNMEASURED * shift_scale)
+        np.copyto(scale[rows[Kind.STRAY]], doubts, where=doubts > 0)
+
         stated, reagent = layout.stated, layout.is_reagent[:, None]
         cut = stated["abundance"] | stated["perfect"]
         aimed = layout.aimed
@@ -117,7 +126,7 @@ class Terms:
             Kind.ACTIVITY: (stated["activity"] & reagent, stated["activity"] | anywhere),
             Kind.GAIN: (cut & seen, aimed & seen),
             Kind.SPREAD: (cut & seen, seen),
-            Kind.STRAY: (False, layout.is_condition[:, None] & m.replicated),
+            Kind.STRAY: (doubts > 0, layout.is_condition[:, None] & m.replicated),
         }.items():
             always[rows[kind]], possible[rows[kind]] = must, may
         centre[rows[Kind.ACTIVITY]] = USUAL_LOSS * always[rows[Kind.ACTIVITY]]

@@ -73,6 +73,7 @@ def test_a_long_table_is_the_wide_one(cells, design, names, options, key, tmp_pa
     long = cells.melt(["condition", *filter(None, [key])], var_name=names[0], value_name=names[1])
     if key:  # a missing value has no row, and the rows come in any order
         long = long.dropna().sample(frac=1, random_state=0)
+        long.loc[0, ["condition", names[0]]] = "Control", "RAF"
     long["p value"] = np.linspace(0, 1, len(long)).round(1)
     long.to_csv(tmp_path / "long.csv", sep=";", decimal=",")
     study, wide = read_study(tmp_path / "long.csv", design, **options), read_study(cells, design)

@@ -119,12 +119,20 @@ class SheetTable(FrameTable):
         values = super().values(columns, rows)
         if self.condition_index is None and len(values) > 3 and len(columns) > 1:
             with np.errstate(all="ignore"):
-                total, last = values[:-1].sum(axis=0), values[-1]
-            if np.isfinite(last).all() and last.all() and np.allclose(last, total, 1e-4, 0):
+                total = values[:-1].sum(axis=0)
+            if is_total(values[-1], total).all():
                 raise InputError(
                     f"row {self.frame.index[-1]} is the total of the rows above it. Remove it."
                 )
         return values
+
+
+def is_total(row: np.ndarray, total: np.ndarray) -> np.ndarray:
+    return np.isfinite(row) & (row != 0) & np.isclose(row, total, 1e-4, 0)
+
+
+def is_summary(cell: object) -> bool:
+    return isinstance(cell, str) and bool(_SUMMARY.fullmatch(fold(cell)))
 
 
 def _without_empty_rows(body: pd.DataFrame) -> pd.DataFrame:
@@ -141,8 +149,7 @@ def _without_empty_rows(body: pd.DataFrame) -> pd.DataFrame:
 def _summary_label(body: pd.DataFrame) -> str | None:
     """A word such as 'Total' in the last row, unless it is a label that other rows have too."""
     for position, cell in enumerate(body.iloc[-1]):
-        is_summary = isinstance(cell, str) and _SUMMARY.fullmatch(fold(cell))
-        if is_summary and (body.iloc[:, position] == cell).sum() == 1:
+        if is_summary(cell) and (body.iloc[:, position] == cell).sum() == 1:
             return tidy(cell)
     return None
 

@@ -56,12 +56,12 @@ def as_cells(table: ColumnTable) -> FrameTable | None:
 
 
 def _codes(column: pd.Series) -> tuple[np.ndarray, list[str]]:
-    """Each row's place among the column's texts."""
+    """Each row's place among the column's texts. These are spelt as most of their rows are."""
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
-    merged, texts = pd.factorize(
-        np.array(["" if pd.isna(x) else as_label(x) for x in distinct], object)
-    )
-    return merged[codes], list(texts)
+    texts = np.array(["" if pd.isna(value) else as_label(value) for value in distinct], object)
+    merged = pd.factorize(np.array(list(map(fold, texts)), object))[0]
+    usual = pd.Series(np.bincount(codes)).groupby(merged).idxmax().to_numpy()
+    return merged[codes], list(texts[usual])
 
 
 def _is_covariate(table: ColumnTable, j: int) -> bool:

@@ -84,7 +84,10 @@ def _from_files(found: list[File], intake: Intake) -> list[Table]:
         parts = [file for file in found if outs.part(file.name).role]
         tables += import_module("equiloop.reading.cellranger").tables(parts, intake)
         found = [file for file in found if file not in parts]
-    for file in found:
+    for file in import_module("equiloop.reading.stacks").stacked(found, intake):
+        if isinstance(file, Table):
+            tables.append(file)
+            continue
         try:
             with parsing(file.name):
                 tables += import_module(f"equiloop.reading.{file.format}").tables(file, intake)

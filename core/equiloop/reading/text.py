@@ -29,6 +29,10 @@ def sheets(file: File, intake: Intake) -> Iterator[tuple[str, Iterator[list[str]
 
 
 def tables(file: File, intake: Intake) -> list[Table]:
+    return [table(file, intake)]
+
+
+def table(file: File, intake: Intake) -> "TextTable":
     separator = _separator(file)
     top = list(islice(_rows(file, separator), TOP))
     header = find_header(top, file.name, intake)
@@ -39,6 +43,13 @@ def tables(file: File, intake: Intake) -> list[Table]:
     # An empty line takes one byte in the file, but a whole row in memory.
     size = file.path.stat().st_size
     intake.unpack(4 * (_count_lines(file) * width - size))
+    with pa.input_stream(str(file.path), compression=None) as stream:
+        body = parse(stream, size, separator, width, header.body)
+    return TextTable(file, separator, header, body, intake)
+
+
+def parse(stream: pa.NativeFile, size: int, separator: str, width: int, skip: int = 0) -> pa.Table:
+    """Every field as text."""
     ragged = []
 
     def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
@@ -49,11 +60,11 @@ def tables(file: File, intake: Intake) -> list[Table]:
 
     names = [str(i) for i in range(width)]
     try:
-        body = pyarrow.csv.read_csv(
-            pa.input_stream(str(file.path), compression=None),
+        return pyarrow.csv.read_csv(
+            stream,
             pyarrow.csv.ReadOptions(
                 column_names=names,
-                skip_rows_after_names=header.body,
+                skip_rows_after_names=skip,
                 use_threads=False,
                 block_size=min(2 * _LONGEST_LINE, size + 1),
             ),
@@ -74,16 +85,17 @@ def tables(file: File, intake: Intake) -> list[Table]:
             f"row {ragged[0].number} has {counted(ragged[0].actual_columns, 'field')}, but others "
             f"have {width}. Correct or remove it; a value that holds {separator!r} needs quotes."
         ) from None
-    return [TextTable(file, header, body, intake)]
 
 
 class TextTable(SheetTable):
     """Reaches its columns without pandas, which takes longer than the work in a small file."""
 
-    def __init__(self, file: File, header: Header, body: pa.Table, intake: Intake) -> None:
+    def __init__(
+        self, file: File, separator: str, header: Header, body: pa.Table, intake: Intake
+    ) -> None:
         frame = body.to_pandas(types_mapper=pd.ArrowDtype, use_threads=False)
         super().__init__(stem(file.name), file.name, header, frame, intake)
-        self.body = body
+        self.separator, self.body = separator, body
         self.rows = self.frame.index.to_numpy() - (header.body + 1)
         """Those of `body` that hold cells."""
 

@@ -6,8 +6,11 @@ import pytest
 
 import equiloop
 from equiloop.basics.errors import InputError
+from equiloop.basics.options import GraphOptions
 from equiloop.data.edges import adjacency
 from equiloop.simulate import System, Treatment, screen, simulate
+from equiloop.structure.posing import pose
+from equiloop.structure.refine import best_fit
 from tests.search.bench import DRUGS, PATHWAY, measured
 from tests.search.studies import HERE, observed, random_study, with_cells
 from tests.shared_material import SHARED, needs_shared
@@ -247,3 +250,64 @@ def test_the_papers_model_leaves_out_what_it_has_no_term_for():
 )
 def test_known_cases_of_no_edge(files):
     assert likely(search(*(SHARED / "cases" / name for name in files))) == set()
+
+
+def dose_series(strength, doses, seed=0, **sizes):
+    """An inhibitor of Mek and a growth factor, alone and in pairs, beside the usual drugs."""
+    series = {f"drug {x}": [Treatment("Mek", "activity", 1 - 0.9 * strength(x))] for x in doses}
+    series |= {f"serum {x}": [Treatment("Pi3k", "mechanism", 3 * strength(x / 3))] for x in doses}
+    pairs = [(f"drug {x}", f"serum {y}") for x, y in zip(doses, doses[::-1], strict=True)]
+    given = [(), *zip(DRUGS | series), *pairs]
+    stated = {name: 0 for name in series if "serum" in name}
+    data, design = measured(
+        reagents=DRUGS | series, given=given, stated=stated, donors=1, seed=seed, **sizes
+    )
+    parts = design.reagent.str.split(" ", expand=True)
+    return data, design.assign(reagent=parts[0], dose=parts[1].fillna(""))
+
+
+@pytest.mark.parametrize(
+    "strength", [lambda x: x / (x + 2), lambda x: x**3 / (x**3 + 30), lambda x: min(x / 12, 1)]
+)
+def test_a_strength_follows_the_dose(strength):
+    study = equiloop.read_study(*dose_series(strength, [10, 0.3, 30, 1, 3], well=0.05))
+    fit = best_fit(pose(study, GraphOptions()).setting, 4, np.random.default_rng(0))
+    assert (fit.graph == adjacency(study, TRUE)).all()
+    strengths, names = fit.setting.layout.strengths, [r.name for r in study.reagents]
+    doses = np.array([0.3, 1, 2, 3, 10, 30])
+    for name, x in (("drug", doses), ("serum", doses / 3)):
+        true = np.array([strength(dose) for dose in x]) / strength(x[-1])
+        assert strengths.at(names.index(name), doses) == pytest.approx(true, abs=0.12)
+        assert (np.diff(strengths.at(names.index(name), np.geomspace(1e-3, 1e3))) >= 0).all()
+    assert np.isnan(strengths.departures).all()
+
+
+def test_an_inhibitor_shows_an_edge_that_cells_do_not():
+    """Mek saturates Erk, so that Erk follows it in no well, and falls only where it is inhibited.
+    How cells covary differs between the conditions, as it does in a real system."""
+    tables, rng = [], np.random.default_rng(0)
+    for condition in ["vehicle", "anti-Mek", "anti-Pi3k", "anti-S6", "anti-p38"]:
+        bent = rng.normal(0, 0.1, (6, 6))
+        for donor in ("D9", "D10"):
+            p38, pi3k, mek, erk, akt, s6 = rng.normal(size=(6, 500)) + rng.normal(0, 0.1, (6, 1))
+            erk += 2 * np.tanh((mek + 6) * (0.02 if condition == "anti-Mek" else 1))
+            akt += 0.8 * (-2 + pi3k / 10 if condition == "anti-Pi3k" else pi3k)
+            cells = np.c_[p38, pi3k, mek, erk, akt, s6 + 0.6 * akt]
+            table = pd.DataFrame(cells, columns=["p38", "Pi3k", "Mek", "Erk", "Akt", "S6"])
+            table += (cells - cells.mean(0)) @ bent
+            tables.append(table.assign(condition=condition, donor=donor))
+    design = [(f"anti-{t}", t, "activity") for t in ("Mek", "Pi3k", "S6", "p38")]
+    design = pd.DataFrame([("vehicle", "", ""), *design], columns=["condition", "target", "type"])
+    result = search(pd.concat(tables), design)
+    edge = result.edges.set_index(["cause", "effect"]).loc["Mek", "Erk"]
+    assert edge.probability > 0.5 and edge.effect_size > 0
+    assert likely(result) == {("Mek", "Erk"), ("Pi3k", "Akt"), ("Akt", "S6")}
+
+
+def test_a_detectors_noise_that_fades_with_brightness_makes_no_edge():
+    stimuli = {f"anti-{t}": [Treatment(t, "mechanism", 4.0)] for t in ("Ras", "Pi3k", "Erk")}
+    data, design = measured(reagents=stimuli, cells=600, well=0.05)
+    names, rng = list(PATHWAY.variables), np.random.default_rng(0)
+    light = 100 * np.exp((data[names] - data[names].quantile(0.3)) / 3)
+    data[names] = np.log(np.maximum(light + rng.normal(0, 20, light.shape), 10))
+    assert likely(search(data, design)) == TRUE

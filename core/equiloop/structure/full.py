@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress, islice
+from itertools import compress, cycle, islice
 from typing import Self
 
 import numpy as np
@@ -32,7 +32,7 @@ from equiloop.numerics.graphs import components, has_unstable_loop
 from equiloop.structure.ensemble import Ensemble
 from equiloop.structure.forecast import Rest, Systems
 from equiloop.structure.problem import Account, Found, NoGraph, Problem, Unit
-from equiloop.structure.refine import best_fit
+from equiloop.structure.refine import best_fit, optima
 
 RESTARTS, REDRAWS = 16, 25
 """In one unit, at most. The defaults then make four searches that share nothing."""
@@ -96,18 +96,18 @@ class FullProblem(Problem):
         setting, rng = self.setting, self.random(0, unit.number)
         if limit is not None:
             setting = setting.within(replace(self.constraints, limit=limit))
-        fit = best_fit(setting, unit.restarts, rng, unit.number)
-        followed, believed = [], []
-        for near in _followed(fit, unit, rng):  # a quadratic is large, so none is kept
+        fits = optima(setting, unit.restarts, rng, unit.number)
+        fit, followed, believed = fits[0], [], []
+        for near in _followed(fits, unit, rng):  # a quadratic is large, so none is kept
             followed.append(_graph_of(near.fit))
             believed.append(beliefs(near))
         if (own := Neighbourhood.of(fit)) is None:
             raise NoGraph("The model cannot be fitted. Leave out columns that follow from others.")
         edges, acts = zip(*believed or [beliefs(own)], strict=True)
-        more = {"values": fit.system.values, "inside": fit.inside, "acts": np.mean(acts, axis=0)}
+        more = fit.pack() | {"acts": np.mean(acts, axis=0)}
         more["trust"] = np.array(fit.trust)
         # With no redraws, the fit's equals still share its weight.
-        alike = [] if followed else list(islice(equals(fit, rng), REDRAWS))
+        alike = [] if followed else list(islice(_in_turn(fits, rng), REDRAWS))
         whole = self._ensemble(
             [*map(_graph_of, [fit, *alike])], [self._score(fit)] + [math.inf] * len(alike)
         )
@@ -130,8 +130,9 @@ class FullProblem(Problem):
         fit = best_fit(self.setting.within(Constraints.exactly(graph)), 0, np.random.default_rng(0))
         if not math.isfinite(fit.value):
             return Judgement(graph, math.nan, math.nan, "the fit did not converge")
-        slopes, (edges, spread) = fit.system.slopes, slope_spread(fit)
-        unstable = [v for v in components(graph) if has_unstable_loop(slopes[np.ix_(v, v)])]
+        slopes, (edges, spread) = fit.effects, slope_spread(fit)
+        loops = fit.system.slopes
+        unstable = [v for v in components(graph) if has_unstable_loop(loops[np.ix_(v, v)])]
         rows = [
             (
                 i,
@@ -171,7 +172,7 @@ class FullProblem(Problem):
             Treatments(best, self.study, rest.seen, doses),
             rest.weights[rest.seen],
         )
-        for near in _followed(best, unit, rng):
+        for near in _followed([best], unit, rng):
             fit = Fit.of(best.setting, near.fit.inside, near.fit.system.values).settled()
             slopes, levels, actions = zip(*treatments.draws(fit, SYSTEMS, rng), strict=True)
             errors, doubts = (paired_errors(SYSTEMS, treatments.wells, rng) for _ in range(2))
@@ -191,8 +192,7 @@ class FullProblem(Problem):
         return Rest(self.study, means, m.weights, held_out)
 
     def account(self, searches: Sequence[Found], best: Judgement, edges: pd.DataFrame) -> Account:
-        more = _leader(searches).more
-        fit = Fit.of(self.setting, more["inside"], more["values"]).dispersed().dispersed()
+        fit = Fit.unpack(self.setting, _leader(searches).more)
         counts = [len(found.edges) for found in searches]
         acts = np.average([f.more["acts"] for f in searches], 0, counts if any(counts) else None)
         tables = account.target_tables(fit, self.study, acts)
@@ -206,15 +206,19 @@ class FullProblem(Problem):
         return Account(summary, tables, notes)
 
 
-def _followed(fit: Fit, unit: Unit, rng: np.random.Generator) -> Iterator[Neighbourhood]:
+def _in_turn(fits: list[Fit], rng: np.random.Generator) -> Iterator[Fit]:
+    return map(next, cycle([equals(fit, rng) for fit in fits]))
+
+
+def _followed(fits: list[Fit], unit: Unit, rng: np.random.Generator) -> Iterator[Neighbourhood]:
     """The optimum on each redraw, unless its fit is degenerate."""
-    for _, start in zip(unit.subsamples, equals(fit, rng), strict=False):
+    for _, start in zip(unit.subsamples, _in_turn(fits, rng), strict=False):
         if near := climb_near(redrawn(start, rng), unit.subsample_restarts):
             yield near
 
 
 def _graph_of(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
-    return fit.graph, fit.system.slopes
+    return fit.graph, fit.effects
 
 
 def _ended_at(found: Found) -> float:

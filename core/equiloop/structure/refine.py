@@ -11,6 +11,7 @@ import numpy as np
 from equiloop.basics.options import ModelOptions
 from equiloop.models.full.draft import corrected_sample
 from equiloop.models.full.fit import Fit
+from equiloop.models.full.potency import dosed
 from equiloop.models.full.selection import climb
 from equiloop.models.full.setting import Setting
 from equiloop.models.full.sparser import simplified
@@ -21,7 +22,7 @@ from equiloop.models.paper.scoring import PaperScore
 from equiloop.numerics.graphs import paths
 from equiloop.structure.explore import find_graphs
 
-PATCHES = Kind.BEND, Kind.CURVE, Kind.STRAY
+PATCHES = Kind.BEND, Kind.CURVE, Kind.STRAY, Kind.RELAY
 """These can hide any wrong graph's errors, so they come last."""
 TEMPERS = 1.0, 3.0, 1.0, 0.3
 """Searches start with more or less faith in the covariances, and so take different ways."""
@@ -31,8 +32,18 @@ WITHIN_REACH = 60.0
 """A start that is further behind after a few rounds is given up."""
 DRAFT_EDGES = 1.5
 """For each variable. A draft may have a few more than this, or than the fit behind it."""
+GROSS = 0.08
+"""Misfit that leaves a smaller share of the cells calls for more searches, in proportion."""
 PATIENCE = 4
 """A search ends early when a fourth of its restarts in a row have gained nothing."""
+
+
+def optima(setting: Setting, restarts: int, rng: np.random.Generator, number: int) -> list[Fit]:
+    """The best first. Gross misfit makes many, and one alone would be sure of its quirks."""
+    fits = [best_fit(setting, restarts, rng, number)]
+    for k in range(1, min(int(GROSS / fits[0].trust) + 1, len(TEMPERS))):
+        fits.append(best_fit(setting, restarts // len(TEMPERS), rng, number + k))
+    return sorted((fit for fit in fits if fit.value < np.inf), key=lambda fit: fit.evidence) or fits
 
 
 def best_fit(setting: Setting, restarts: int, rng: np.random.Generator, number: int = 0) -> Fit:
@@ -44,7 +55,7 @@ def best_fit(setting: Setting, restarts: int, rng: np.random.Generator, number: 
         fit = _with_factors(_first_graph(fit, rng), rng)
     else:  # a draft needs covariances
         fit = climb(fit, MANY_ROUNDS)
-    fit, idle = _learnt(fit.under(setting)), 0
+    fit, idle = _learnt(_unmasked(fit.under(setting.without(Kind.STRAY)))), 0
     for restart in range(restarts):
         plain = fit.under(fit.setting.without(*PATCHES))
         drafted = restart % 4 == 0 and setting.moments.replicated
@@ -55,11 +66,19 @@ def best_fit(setting: Setting, restarts: int, rng: np.random.Generator, number: 
         fit, idle = (_learnt(new), 0) if new.value < fit.value - 1 else (fit, idle + 1)
         if idle * PATIENCE >= restarts:
             break
-    return simplified(fit, rng, thorough=True).dispersed()
+    fit = simplified(fit, rng, thorough=True)
+    # A stray reading can excuse any edge that an experiment refutes, so the graph is chosen first.
+    return climb(fit.under(replace(fit.setting, free=setting.free)), FEW_ROUNDS).dispersed()
+
+
+def _unmasked(fit: Fit) -> Fit:
+    """With what wells could hide. Their error, if learnt first, would grow to cover every shift
+    that a term of `PATCHES` is there to explain."""
+    return climb(dosed(fit).dispersed(fit.setting.dispersion.wells.narrowed()), FEW_ROUNDS)
 
 
 def _learnt(fit: Fit) -> Fit:
-    return climb(fit.dispersed(), MANY_ROUNDS, learn=True).dispersed()
+    return climb(dosed(fit).dispersed(), MANY_ROUNDS, learn=True).dispersed()
 
 
 def _best(*fits: Fit) -> Fit:

@@ -104,13 +104,9 @@ def target_notes(fit: Fit, study: Study, acts: np.ndarray, targets: pd.DataFrame
     ):
         if pairs := [f"{row.reagent} → {row.target}" for row in targets[rows].itertuples()]:
             notes.append(f"{sentence}: {listed(pairs)}.")
-    # A cut target's level is free in every condition, so only the other types can depart.
-    cut = layout.stated["abundance"] | layout.stated["perfect"]
-    departs = ((acts >= LIKELY) & ~cut)[layout.is_condition]
-    for r, reagent in enumerate(study.reagents):
-        given = study.given[:, r]
-        where = given & (departs & layout.aimed[layout.is_reagent][r]).any(1)
-        if reagent.named and where.any() and len(np.unique(study.doses[given, r])) == 1:
+    departs = ~np.isnan(layout.strengths.departures)
+    for reagent, where in zip(study.reagents, departs.T, strict=True):
+        if reagent.named and where.any():
             names = listed(study.conditions[c].name for c in np.flatnonzero(where))
             notes.append(
                 f"{quoted(reagent.name)} does not act alike wherever it is given: see {names}."

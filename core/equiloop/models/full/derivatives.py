@@ -19,7 +19,7 @@ from equiloop.numerics.kernels import inner_kernel, kernel
 # Blocks of the list of vectors, each with one a variable; the factors' follow.
 COVARIANCE, TOTAL, UNIT, ONWARD, INWARD, FACTORS = range(6)
 # Blocks of the scales, whose product is c, and of the profiles, z. The first is all ones.
-ONE, OUTGOING, INCOMING, NOISE, HALF, LOWER, VARIES = range(7)
+ONE, OUTGOING, INCOMING, NOISE, HALF, LOWER, VARIES, DIMNESS = range(8)
 ONE, ACTING, REACH, LOST, SQUARE = range(5)
 NONE = -1
 
@@ -36,6 +36,7 @@ class Recipe(NamedTuple):
     exposure: np.ndarray
     first: np.ndarray  # of each exposure, in `conditions`
     conditions: np.ndarray
+    strengths: np.ndarray  # in each of those
     shares: np.ndarray  # exposures by regimes
 
     @classmethod
@@ -50,6 +51,7 @@ class Recipe(NamedTuple):
             Kind.PAIR: (TOTAL * d + i, total, INCOMING * d + i, entering, NONE, ONE),
             Kind.NOISE: (total, total, HALF * d, noise, NONE, ONE),
             Kind.BLUR: (unit, unit, HALF * d, ONE, NONE, ONE),
+            Kind.DIM: (unit, unit, HALF * d, DIMNESS * d + j, NONE, ONE),
             Kind.INACTIVE: (NONE, NONE, ONE, ONE, onward, LOST * d + j),
             Kind.CURVE: (j, onward, LOWER * d + j, ONE, onward, SQUARE * d + j),
             Kind.SIZE: (FACTORS * d + i, unit, ONE, ONE, NONE, ONE),
@@ -59,12 +61,28 @@ class Recipe(NamedTuple):
             Kind.GAIN: (INWARD * d + j, total, VARIES * d + j, ONE, NONE, ONE),
             Kind.SPREAD: (total, total, HALF * d, noise, NONE, ONE),
             Kind.STRAY: (NONE, NONE, ONE, ONE, unit, ONE),
+            Kind.RELAY: (NONE, NONE, ONE, ONE, total, ONE),
         }
         chosen = [table.kind == kind for kind in recipes]
         columns = (np.select(chosen, choices) for choices in zip(*recipes.values(), strict=True))
-        exposure, exposed = i * np.isin(table.kind, OF_EXPOSURES), csc_array(layout.exposed)
-        lists = exposed.indptr.astype(int), exposed.indices.astype(int)
-        return cls._make([*columns, exposure, *lists, np.ascontiguousarray(layout.regimes.T)])
+        return cls._make([*columns, i * np.isin(table.kind, OF_EXPOSURES), *_exposures(layout)])
+
+    def under(self, layout: Layout) -> "Recipe":
+        return Recipe._make([*self[:OF_TERMS], *_exposures(layout)])
+
+    def of_terms(self, listed: np.ndarray, exposure: int) -> "Recipe":
+        """For those terms alone, as if they belonged to that exposure."""
+        own = Recipe._make([*(column[listed] for column in self[:OF_TERMS]), *self[OF_TERMS:]])
+        return own._replace(exposure=np.full(len(listed), exposure))
+
+
+OF_TERMS = Recipe._fields.index("first")
+
+
+def _exposures(layout: Layout) -> tuple[np.ndarray, ...]:
+    exposed = csc_array(layout.exposed)
+    lists = exposed.indptr.astype(int), exposed.indices.astype(int), exposed.data
+    return *lists, np.ascontiguousarray(layout.regimes.T)
 
 
 class Tangent(NamedTuple):
@@ -102,7 +120,7 @@ class Tangent(NamedTuple):
         vectors[-1, ONWARD * d : INWARD * d] = np.eye(d) - s.total[-1]
         one, acting = np.ones((regimes, d)), s.levels + s.beyond
         scales = np.hstack(
-            [one, s.outgoing, s.incoming, s.noise, one / 2, -m.regime_shifts, s.varies]
+            [one, s.outgoing, s.incoming, s.noise, one / 2, -m.regime_shifts, s.varies, m.dimness]
         )
         profiles = np.hstack([np.ones_like(acting), acting, -s.reach, -s.lost, -(m.shifts**2) / 2])
         pulls = counts[:, None, None] * (precisions - precisions @ m.covariances @ precisions)
@@ -169,7 +187,7 @@ def slopes_and_curvatures(
         own = dot(weighed[w], at.vectors[-1, w])
         for k in range(recipe.first[r], recipe.first[r + 1] if w != NONE else 0):
             condition = recipe.conditions[k]
-            z = at.profiles[recipe.profile[t], condition]
+            z = recipe.strengths[k] * at.profiles[recipe.profile[t], condition]
             gradient[a] += z * at.misses[w, condition]
             curvature[a] += z * z * at.weights[condition] * own
     return gradient, curvature
@@ -202,7 +220,7 @@ def information(recipe: Recipe, at: Tangent, listed: np.ndarray) -> tuple[np.nda
         w, r = recipe.w[t], recipe.exposure[t]
         for k in range(recipe.first[r], recipe.first[r + 1] if w != NONE else 0):
             condition = recipe.conditions[k]
-            z[m, condition] = at.profiles[recipe.profile[t], condition]
+            z[m, condition] = recipe.strengths[k] * at.profiles[recipe.profile[t], condition]
             weighed[m, condition] = z[m, condition] * at.weights[condition]
             gradient[a] += z[m, condition] * at.misses[w, condition]
         if w != NONE:

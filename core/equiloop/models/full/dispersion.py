@@ -50,6 +50,10 @@ class Wells:
         each = np.sum(np.log(self.relative) ** 2) / VARIABLE_DOUBT**2
         return float(each + np.log(self.common / USUAL_WELL) ** 2 / WELL_DOUBT**2) / 2
 
+    def narrowed(self) -> "Wells":
+        """Smaller, and mostly within the system, where it moves linked variables together."""
+        return replace(self, share=self.share + self.common / 2, common=self.common / 8)
+
     def learnt(self, system: System, count: float) -> "Wells":
         """MacKay's fixed point, on the residuals of so many wells.
 
@@ -119,7 +123,7 @@ def learn_misfit(
     excess = np.where(judged, np.maximum((n * deviances + NO_MISFIT) / chance, 1), 1)
     own = n / excess
     apart = np.tensordot(own * judged, precisions @ (m.covariances - system.covariances[:-1]), 1)
-    common = min(np.sum(apart * apart.T) / (own @ judged) / 2, (own * judged) @ deviances)
+    common = np.clip(np.sum(apart * apart.T) / (own @ judged) / 2, 0, (own * judged) @ deviances)
     spare = max(m.entries.max() - fitted, 0) + NO_MISFIT
     shared = min(spare / (common + NO_MISFIT), 1) if judged.sum() > 1 else 1.0
     shared = min(shared, 1 / (1 + UNSEEN * own.sum() * np.median((1 / own - 1 / n)[judged])))

@@ -7,18 +7,21 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.special import betaln
 
+from equiloop.data.pieces import Piece
 from equiloop.models.full.derivatives import Tangent, information
-from equiloop.models.full.dispersion import Dispersion, learn_misfit
+from equiloop.models.full.dispersion import Dispersion, Wells, learn_misfit
+from equiloop.models.full.doses import LEARNT
 from equiloop.models.full.setting import Setting
 from equiloop.models.full.system import System
-from equiloop.models.full.terms import FAMILIES, Kind
+from equiloop.models.full.terms import FAMILIES, USUAL_LOSS, Kind
 from equiloop.models.paper.charge import INSTABILITY
 from equiloop.numerics.batched import invert
 from equiloop.numerics.graphs import has_unstable_loop
 
 SETTLED, MOST_STEPS = 0.3, 8
 """Fisher scoring gains less with each step, so one that gains this little ends it."""
-OF_COVARIANCE = Kind.EDGE, Kind.PAIR, Kind.NOISE, Kind.BLUR, Kind.SIZE, Kind.STATE
+OF_COVARIANCE = Kind.EDGE, Kind.PAIR, Kind.NOISE, Kind.BLUR, Kind.DIM, Kind.SIZE, Kind.STATE
+OF_SHIFTS = Kind.SHIFT, Kind.ACTIVITY, Kind.STRAY, Kind.RELAY
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +44,18 @@ class Fit:
         kept.flat[terms.table.place[inside]] = values.flat[terms.table.place[inside]]
         return cls.of(setting, inside, kept)
 
+    def pack(self) -> Piece:
+        learnt = self.setting.layout.strengths
+        parts = {name: getattr(learnt, name) for name in LEARNT}
+        return parts | {"inside": self.inside, "values": self.system.values}
+
+    @classmethod
+    def unpack(cls, setting: Setting, piece: Piece) -> "Fit":
+        """Its dispersion is learnt again."""
+        learnt = replace(setting.layout.strengths, **{name: piece[name] for name in LEARNT})
+        fit = cls.of(setting.at_strengths(learnt), piece["inside"], piece["values"])
+        return fit.dispersed().dispersed()
+
     @cached_property
     def chosen(self) -> np.ndarray:
         """Where the parameters' matrix has a term that is in."""
@@ -51,9 +66,35 @@ class Fit:
     def has(self, kind: Kind) -> np.ndarray:
         return self.setting.terms.of_kind(self.chosen, kind)
 
+    @cached_property
+    def links(self) -> np.ndarray:
+        """How many terms make each edge."""
+        return self.setting.terms.by_edge(self.inside).astype(np.int8)
+
+    @cached_property
+    def per_slope(self) -> np.ndarray:
+        """Of each term that is in: what one unit of it adds to its edge's slope.
+
+        A relay counts as the slope that would give its push if the cause fell to its lowest level,
+        or rose as far where the cells show that the reagent is an activator.
+        """
+        s, table = self.system, self.setting.terms.table
+        relay = np.flatnonzero(table.kind[self.inside] == Kind.RELAY)
+        row, cause = table.row[self.inside[relay]], table.cause[self.inside[relay]]
+        lowest = np.minimum(s.terms.of_kind(s.terms.initial, Kind.INACTIVE)[0, cause], -1)
+        units = (table.cause[self.inside] >= 0).astype(float)
+        units[relay] = np.where(s[Kind.ACTIVITY][row, cause] < -USUAL_LOSS, -1, 1) / lowest
+        return units
+
+    @property
+    def effects(self) -> np.ndarray:
+        """Each edge's slope, as experiments show it."""
+        values = self.system.values.flat[self.setting.terms.table.place[self.inside]]
+        return self.setting.terms.by_edge(self.inside, values * self.per_slope)
+
     @property
     def graph(self) -> np.ndarray:
-        return self.has(Kind.EDGE) | self.has(Kind.BEND)
+        return self.links > 0
 
     @cached_property
     def members(self) -> np.ndarray:
@@ -75,7 +116,8 @@ class Fit:
         choice = betaln(expected, 1) - betaln(expected + k, absent + 1)
         apart = self.system.values.flat[table.place[self.inside]] - table.centre[self.inside]
         prior = apart**2 @ setting.precision[self.inside] / 2
-        return choice.sum() + setting.prices[self.inside].sum() + prior
+        prices = setting.prices[self.inside].sum() + setting.layout.strengths.prices.sum()
+        return choice.sum() + prices + prior
 
     @cached_property
     def value(self) -> float:
@@ -116,8 +158,9 @@ class Fit:
         step[logarithm] = np.log1p(np.maximum(step[logarithm], -0.8))
         values = self.setting.terms.initial.copy()
         values.flat[place] = old.flat[place] + step
-        blur = self.setting.terms.of_kind(values, Kind.BLUR)
-        np.maximum(blur, 0, out=blur)
+        for variance in (Kind.BLUR, Kind.DIM):
+            blur = self.setting.terms.of_kind(values, variance)
+            np.maximum(blur, 0, out=blur)
         # A shift is the activity lost times the inactive level: keep that product as aimed at.
         lost = self.setting.layout.exposed @ self.setting.terms.of_kind(values, Kind.ACTIVITY)
         ratio = (np.sum(lost * self.system.lost, 0) + 1e-3) / (np.sum(lost * lost, 0) + 1e-3)
@@ -156,15 +199,15 @@ class Fit:
         shared = sum(int(self.has(kind).sum()) for kind in OF_COVARIANCE)
         return learn_misfit(self.system, *self.inverted, shared)
 
-    def dispersed(self) -> "Fit":
-        """Under the dispersion that its own residuals show."""
+    def dispersed(self, wells: Wells | None = None) -> "Fit":
+        """Under the dispersion that its residuals show, or only their misfit and these wells."""
         if self.value == np.inf:
             return self
         m = self.setting.moments
-        pushes = sum(self.has(kind).sum() for kind in (Kind.SHIFT, Kind.ACTIVITY, Kind.STRAY))
+        pushes = sum(self.has(kind).sum() for kind in OF_SHIFTS)
         pushes -= np.sum(1 - m.missing[m.missing > 0])  # these strays take up only what was drawn
         count = max(m.wells - pushes / m.shifts.shape[1], m.wells / 2)
-        wells = self.setting.dispersion.wells.learnt(self.system, count)
+        wells = wells or self.setting.dispersion.wells.learnt(self.system, count)
         return self.under(replace(self.setting, dispersion=Dispersion(*self._misfit()[:2], wells)))
 
     @property

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.linalg import orth
-from scipy.special import digamma
+from scipy.special import digamma, expit
 
 from equiloop.data.study import Study
 from equiloop.models.full.cleaning import Cells, well_means, within_wells
@@ -61,6 +61,11 @@ class Moments:
     def judged(self) -> np.ndarray:
         """The regimes with cells enough to show misfit."""
         return self.freedom >= enough_cells(self.varies.shape[1])
+
+    @cached_property
+    def dimness(self) -> np.ndarray:
+        """Regimes by variables: what is left of a detector's noise, over that at rest."""
+        return 2 * expit(-2 * self.regime_shifts)
 
     @cached_property
     def entries(self) -> np.ndarray:
@@ -127,16 +132,16 @@ class Measured:
             freedom, wells = (counts - 1) * spare / (len(weight) - len(counts)), wells - spare
             guess = 0.0
         layout = Layout.of(study, freedom)
-        members = (layout.regime == np.arange(len(layout.regimes))[:, None]) * freedom
-        in_regime = np.maximum(members.sum(1), 1e-9)
-        parts = (deviations[layout.regime[source] == g] for g in range(len(members)))
-        covariances = np.array([x.T @ x for x in parts]) / in_regime[:, None, None] * freedom.any()
+        in_regime = np.bincount(layout.regime, freedom)
+        parts = (deviations[layout.regime[source] == g] for g in range(len(in_regime)))
+        covariances = np.array([x.T @ x for x in parts]) * freedom.any()
+        covariances /= np.maximum(in_regime, 1e-9)[:, None, None]
         moments = Moments(
             covariances=covariances,
-            freedom=members.sum(1),
-            varies=(np.einsum("gii->gi", covariances) > 1e-12) | ~members.any(1)[:, None],
+            freedom=in_regime,
+            varies=(np.einsum("gii->gi", covariances) > 1e-12) | (in_regime == 0)[:, None],
             shifts=shifts - rest,
-            regime_shifts=np.vstack([members @ (shifts - rest) / in_regime[:, None], 0 * rest]),
+            regime_shifts=np.vstack([layout.members @ (shifts - rest), 0 * rest]),
             weights=weights,
             offsets=offsets,
             replicates=between.T @ between,

@@ -1,12 +1,12 @@
 """How sure a fit is: of each edge, of each reagent's targets, and of its slopes."""
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from equiloop.models.full.fit import Fit
 from equiloop.models.full.selection import Neighbourhood
-from equiloop.models.full.stepwise import changes
-from equiloop.models.full.terms import Kind
+from equiloop.models.full.stepwise import Quadratic, changes, swaps
+from equiloop.models.full.terms import OF_EXPOSURES, Kind
 
 ACTIONS = Kind.SHIFT, Kind.ACTIVITY, Kind.GAIN
 """The ways in which a reagent acts on a variable."""
@@ -23,10 +23,9 @@ def beliefs(near: Neighbourhood) -> tuple[np.ndarray, np.ndarray]:
     """
     setting, q, listed = near.fit.setting, near.quadratic, near.listed
     terms, place = setting.terms, setting.terms.table.place[listed]
-    change = changes(q)
     absent = np.ones(terms.initial.shape)
-    absent.flat[place] = expit(np.where(q.inside, -change, change))
-    edges = 1 - terms.of_kind(absent, Kind.EDGE) * terms.of_kind(absent, Kind.BEND)
+    absent.flat[place] = _absence(q, np.isin(terms.table.kind[listed], OF_EXPOSURES))
+    edges = 1 - np.exp(terms.by_edge(listed, np.log(absent.flat[place] + 1e-300)))
     if setting.constraints.acyclic or setting.constraints.limit < edges.size:
         edges *= near.fit.graph  # one more edge may not be allowed
 
@@ -43,13 +42,29 @@ def beliefs(near: Neighbourhood) -> tuple[np.ndarray, np.ndarray]:
     )
     unseen = 1 - for_stated * np.any([terms.of_kind(stated, kind) for kind in ACTIONS], axis=0)
     targets = 1 - unseen * np.prod([terms.of_kind(absent, kind) for kind in ACTIONS], axis=0)
+    relayed = 1 - terms.of_kind(absent, Kind.RELAY).prod(1, keepdims=True)
+    targets += (1 - targets) * relayed * setting.layout.aimed
     return edges * (edges > NEGLIGIBLE), targets * (targets > NEGLIGIBLE)
+
+
+def _absence(q: Quadratic, of_exposure: np.ndarray) -> np.ndarray:
+    """The chance that each term is out. A reagent's may go, or give way to another that moves the
+    same variables, and no redraw tells those apart."""
+    change = changes(q)
+    loss, rival = swaps(q._replace(held=q.held | ~of_exposure), change, -np.log(NEGLIGIBLE))
+    contested = np.flatnonzero(rival >= 0)
+    ways = -np.c_[0 * contested, change[contested], loss[contested]]
+    kept, _, replaced = softmax(ways, axis=1).T
+    absent = expit(np.where(q.inside, -change, change))
+    absent[contested] = 1 - kept
+    np.multiply.at(absent, rival[contested], 1 - replaced)
+    return absent
 
 
 def slope_spread(fit: Fit) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
     """The edges, and a matrix whose product with its transpose is their slopes' covariance."""
     table, edges = fit.setting.terms.table, np.nonzero(fit.graph)
-    inside = fit.inside[table.kind[fit.inside] <= Kind.BEND]  # these come first
-    parts = (edges[0][:, None] == table.row[inside]) & (edges[1][:, None] == table.column[inside])
+    cause, effect = table.cause[fit.inside], table.column[fit.inside]
+    parts = ((edges[0][:, None] == cause) & (edges[1][:, None] == effect)) * fit.per_slope
     values, vectors = np.linalg.eigh(fit.equations(fit.inside)[0])
-    return edges, parts @ (vectors[: len(inside)] / np.sqrt(np.maximum(values, 1e-9)))
+    return edges, parts @ (vectors / np.sqrt(np.maximum(values, 1e-9)))

@@ -206,5 +206,5 @@ def rewritten(fit: Fit, e: Equations) -> Fit | None:
     terms.of_kind(values, Kind.SHIFT)[pushed] = shifts
     terms.of_kind(values, Kind.PAIR)[:] = np.triu(noise, 1)
     terms.of_kind(values, Kind.NOISE)[:] = np.log(variance)
-    allowed = fit.setting.constraints.allow((slopes != 0) | fit.has(Kind.BEND))
+    allowed = fit.setting.constraints.allow((slopes != 0) | (fit.links > fit.has(Kind.EDGE)))
     return Fit.at(fit.setting, values) if allowed else None

@@ -10,6 +10,7 @@ from scipy.linalg import lapack
 
 from equiloop.models.full.derivatives import slopes_and_curvatures
 from equiloop.models.full.fit import Fit
+from equiloop.models.full.potency import dosed
 from equiloop.models.full.stepwise import Quadratic, descend
 from equiloop.models.full.terms import Kind
 
@@ -43,6 +44,8 @@ def shortlist(fit: Fit, wide: bool) -> np.ndarray:
         chosen[edge[(links + links.T) @ links > 0]] = True
     if wide or pairs.any():
         chosen[pair[graph | graph.T]] = True
+    shift, relay = (terms.of_kind(terms.number, k) for k in (Kind.SHIFT, Kind.RELAY))
+    chosen[relay[fit.has(Kind.SHIFT)]] = chosen[shift[fit.has(Kind.RELAY)]] = True
     chosen[blur[0, graph.any(1)]] = True
     chosen[fit.inside] = False
     return np.flatnonzero(chosen[:-1] & setting.free)
@@ -77,7 +80,6 @@ class Neighbourhood:
         swept[:p, :p], swept[:p, p:], swept[p:, :p] = -inverse, cross, cross.T
         value[p:] -= value[:p] @ cross
         value[:p] = inverse @ value[:p]
-        kind = table.kind[listed]
         quadratic = Quadratic(
             swept,
             value,
@@ -85,9 +87,9 @@ class Neighbourhood:
             held=~setting.free[listed],
             positive=table.positive[listed],
             family=table.family[listed],
-            cause=np.where(kind <= Kind.BEND, table.row[listed], -1),
+            cause=table.cause[listed],
             effect=table.column[listed],
-            graph=fit.has(Kind.EDGE).astype(np.int8) + fit.has(Kind.BEND),
+            graph=fit.links.copy(),
             members=fit.members + setting.expected,
             sizes=setting.terms.sizes + setting.expected,
             prices=setting.prices[listed],
@@ -151,7 +153,7 @@ def _rounds(fit: Fit, learn: bool) -> Iterator[tuple[Neighbourhood, bool, bool]]
         held = abs(found.value - goal - change) < 1 + FORESEEN * (near.fall - change)
         held, steps = held and len(taken) < steps, min(2 * steps, most)
         stuck = not len(taken) and fit.value - found.value < 1
-        fit = found.dispersed() if learn else found
+        fit = dosed(found).dispersed() if learn else found
         yield Neighbourhood(fit, near.listed, stepped, 0.0), bool(len(taken)), held or stuck
 
 

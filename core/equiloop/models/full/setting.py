@@ -8,9 +8,10 @@ import numpy as np
 from equiloop.models.constraints import Constraints
 from equiloop.models.full.derivatives import Recipe
 from equiloop.models.full.dispersion import Dispersion
+from equiloop.models.full.doses import Strengths
 from equiloop.models.full.layout import Layout
 from equiloop.models.full.moments import Measured, Moments
-from equiloop.models.full.terms import FAMILIES, GROUPS, UNKNOWN, Kind, Terms
+from equiloop.models.full.terms import FAMILIES, GROUPS, LINKS, UNKNOWN, Kind, Terms
 
 FIRST_CELLS = 100
 """For each variable: the cells that the covariances count as until a fit shows their misfit."""
@@ -18,7 +19,7 @@ OFF_TARGET = 2.0
 """Log odds against a target that a lab did not state, beyond how rare such targets prove to be.
 Without them, one that stands in for a missing edge makes the next one cheaper."""
 MOVED, UNSUPPORTED = 2.0, 1000.0
-"""A shift of fewer standard errors is no support for an edge, and no gain pays for one without."""
+"""A shift of fewer standard errors supports no edge or push, and no gain pays for one without."""
 LEAST_TOLD = 1000.0
 """A bend too small to be seen would cost nothing, and so be as probable as its prior. It costs at
 least what a slope does in so many cells."""
@@ -53,6 +54,10 @@ class Setting:
     def without(self, *kinds: Kind) -> "Setting":
         return replace(self, free=self.free & ~np.isin(self.terms.table.kind, kinds))
 
+    def at_strengths(self, strengths: Strengths) -> "Setting":
+        layout = replace(self.layout, strengths=strengths)
+        return replace(self, layout=layout, recipe=self.recipe.under(layout))
+
     def within(self, constraints: Constraints) -> "Setting":
         required, free = _choices(self.terms, constraints)
         return replace(self, constraints=constraints, required=required, free=free)
@@ -63,7 +68,7 @@ class Setting:
         for each variable, a target for every other reagent that states none, and else one."""
         d = self.moments.shifts.shape[1]
         expected = np.ones((len(Kind), GROUPS))
-        expected[[Kind.EDGE, Kind.BEND]] = d
+        expected[[*LINKS]] = d
         unknown = np.sum(self.terms.table.family == GROUPS * Kind.SHIFT + UNKNOWN) / d
         expected[Kind.SHIFT, UNKNOWN] = max(unknown / 2, 1)
         return expected.reshape(FAMILIES)
@@ -74,7 +79,7 @@ class Setting:
         m, table = self.moments, self.terms.table
         excess = 1 / self.dispersion.own[m.judged] - 1 / m.freedom[m.judged]
         misfit = excess.sum() / max(len(excess), 1)
-        return np.where(table.kind == Kind.BEND, 1 / (BEND * misfit + 1e-6), table.precision)
+        return table.precision / np.where(np.isin(table.kind, LINKS[1:]), BEND * misfit + 1e-6, 1)
 
     @cached_property
     def prices(self) -> np.ndarray:
@@ -94,24 +99,35 @@ class Setting:
         each = told[table.kind]
         each[edge] += moved[table.row[edge]]
         each[bend] = moved[table.row[bend]] / self.precision[bend] + LEAST_TOLD
+        relay = table.kind == Kind.RELAY
+        each[relay] = m.weights.mean() / dispersion.error / self.precision[relay] + LEAST_TOLD
         each[curve] += moved[table.column[curve]]
         prices = np.log1p(each) / 2 + OFF_TARGET * self.terms.off_target
-        doubted = self._unsupported[table.row[edge], table.column[edge]] & self.free[edge]
-        prices[edge] += UNSUPPORTED * doubted
+        prices += UNSUPPORTED * (self._unsupported.flat[table.place] & self.free)
         return prices * (table.family >= 0)
 
     @property
     def _unsupported(self) -> np.ndarray:
-        """Where the row's own experiments leave the column unmoved, in a study with no replicates.
+        """Of the parameters: those that would claim what no experiment shows.
 
-        Two children of one parent bend alike, so one seems to drive the other wherever that parent
+        A push that the design does not state needs its variable to have moved. Else it could cancel
+        an edge that only the cells want, just where the experiment refutes it.
+
+        With no replicates, an edge needs its cause's own experiments to move its effect. Two
+        children of one parent bend alike, so one seems to drive the other wherever that parent
         moves. Replicates would show that they do not covary.
         """
-        m, aimed = self.moments, self.layout.exposed @ self.layout.aimed
-        if m.replicated:
-            return np.zeros((aimed.shape[1],) * 2, bool)
-        moved = m.measured * m.shifts**2 * m.weights[:, None] > MOVED**2 * self.dispersion.error
-        return (aimed.T @ moved == 0) & np.any(aimed.T, 1, keepdims=True)
+        m, layout, terms = self.moments, self.layout, self.terms
+        controls = m.weights @ (layout.strengths.given.sum(1) == 0) or np.inf
+        errors = self.dispersion.error * (1 / m.weights[:, None] + 1 / controls)
+        moved = m.measured * m.shifts**2 > MOVED**2 * errors
+        moved, lacking = (layout.exposed != 0).T @ moved, np.zeros(terms.initial.shape, bool)
+        for kind in (Kind.SHIFT, Kind.STRAY, Kind.RELAY):
+            terms.of_kind(lacking, kind)[:] = ~moved & ~layout.aimed
+        if not m.replicated:
+            shown = layout.aimed.T @ moved
+            terms.of_kind(lacking, Kind.EDGE)[:] = ~shown & layout.aimed.any(0)[:, None]
+        return lacking
 
     def entry(self, members: np.ndarray) -> np.ndarray:
         """The whole price of each term, if its family has so many."""
@@ -122,9 +138,8 @@ class Setting:
 
 def _choices(terms: Terms, constraints: Constraints) -> tuple[np.ndarray, np.ndarray]:
     """The terms that are required, and those that are free."""
-    required, barred = np.zeros((2, *terms.initial.shape), bool)
-    terms.of_kind(required, Kind.EDGE)[:] = constraints.required
-    for kind in (Kind.EDGE, Kind.BEND):
-        terms.of_kind(barred, kind)[:] = constraints.forbidden
-    always = (terms.table.family < 0) | required.flat[terms.table.place]
-    return always, ~always & ~barred.flat[terms.table.place]
+    table = terms.table
+    required = (table.kind == Kind.EDGE) & constraints.required[table.cause, table.column]
+    barred = (table.cause >= 0) & constraints.forbidden[table.cause, table.column]
+    always = (table.family < 0) | required
+    return always, ~always & ~barred

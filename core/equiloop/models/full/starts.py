@@ -6,7 +6,7 @@ from scipy.linalg import eigh
 
 from equiloop.models.full.fit import Fit
 from equiloop.models.full.setting import Setting
-from equiloop.models.full.terms import Kind
+from equiloop.models.full.terms import LINKS, Kind
 
 
 def _leading_factor(covariance: np.ndarray) -> np.ndarray:
@@ -22,7 +22,7 @@ def with_slopes(setting: Setting, slopes: np.ndarray, like: Fit | None = None) -
     equations = np.eye(len(slopes)) - slopes
     whole = noise = np.diag(equations.T @ covariance @ equations)
     if like is not None:
-        for kind in (Kind.SIZE, Kind.BLUR):
+        for kind in (Kind.SIZE, Kind.BLUR, Kind.DIM):
             terms.of_kind(values, kind)[:] = like.system[kind]
         noise = whole - np.diag(equations.T @ like.system.measurement @ equations)
     terms.of_kind(values, Kind.EDGE)[:] = slopes
@@ -56,7 +56,7 @@ def uprooted(fit: Fit, rng: np.random.Generator) -> Fit:
     """With the equations of a variable and two of its neighbours cleared. One with many terms is
     the likeliest to have wrong ones."""
     terms, pairs = fit.setting.terms, fit.has(Kind.PAIR)
-    counted = Kind.EDGE, Kind.BEND, Kind.PAIR, Kind.SHIFT, Kind.ACTIVITY, Kind.STRAY
+    counted = *LINKS, Kind.PAIR, Kind.SHIFT, Kind.ACTIVITY, Kind.STRAY
     weight = (sum(fit.has(kind).sum(0) for kind in counted) + pairs.sum(1) + 0.5) ** 2
     j = rng.choice(len(weight), p=weight / weight.sum())
     linked = fit.graph | pairs

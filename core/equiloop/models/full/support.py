@@ -28,8 +28,9 @@ def support(fit: Fit, causes: np.ndarray, effects: np.ndarray, slopes: np.ndarra
     )
     wells = np.sum(equations * (fit.setting.dispersion.wells.covariance @ equations), axis=0)
     error = np.sqrt(np.outer(np.diag(inverse), wells[effects]))
-    foretold = acting[:, causes] * slopes
-    through = acting[:, causes] * s.slopes[causes, effects] + left[:, effects]
+    relayed = (s[Kind.RELAY][:, effects] * (layout.inhibited[:, None] == causes))[layout.is_reagent]
+    foretold = np.where(relayed != 0, relayed, acting[:, causes] * slopes)
+    through = acting[:, causes] * s.slopes[causes, effects] + relayed + left[:, effects]
     # The best fit explains the move in another way if it lacks the edge.
     seen = np.where(fit.graph[causes, effects], through, whole[:, effects])
     clarity = np.minimum(np.abs(foretold), np.sign(foretold) * seen) / error

@@ -76,11 +76,13 @@ class System:
     @cached_property
     def measurement(self) -> np.ndarray:
         """The covariance that measuring adds."""
-        return self[Kind.SIZE].T @ self[Kind.SIZE] + np.diag(self[Kind.BLUR][0])
+        return self[Kind.SIZE].T @ self[Kind.SIZE] + np.diag(self[Kind.BLUR][0] + self[Kind.DIM][0])
 
     @cached_property
     def covariances(self) -> np.ndarray:
-        return self.states + self.measurement
+        covariances = self.states + self.measurement
+        np.einsum("gii->gi", covariances)[:] += self[Kind.DIM] * (self.moments.dimness - 1)
+        return covariances
 
     @cached_property
     def lost(self) -> np.ndarray:
@@ -97,11 +99,15 @@ class System:
         """Conditions by variables: the level that acts on the children, less the true level."""
         return self.lost * self.reach + self[Kind.CURVE] * self.moments.shifts**2 / 2
 
+    @property
+    def pushes(self) -> np.ndarray:
+        """Exposures by variables: direct, and relayed by an inhibited target."""
+        return self[Kind.SHIFT] + self[Kind.RELAY]
+
     @cached_property
     def levels(self) -> np.ndarray:
         """Conditions by variables: the shifts of the true levels."""
-        pushes = self.layout.exposed @ self[Kind.SHIFT] + self.beyond @ self.slopes
-        return pushes @ self.total[-1]
+        return (self.layout.exposed @ self.pushes + self.beyond @ self.slopes) @ self.total[-1]
 
     @cached_property
     def residuals(self) -> np.ndarray:

@@ -19,18 +19,22 @@ class Kind(IntEnum):
     PAIR = 2  # [earlier variables] a hidden cause of two: the covariance of their noises
     NOISE = 3  # the logarithm of the noise's variance
     BLUR = 4  # the variance of the measurement
-    SIZE = 5  # [factors] a hidden factor's share in the measurement
-    STATE = 6  # [factors] a hidden factor's push within the system
-    CURVE = 7  # how the outgoing slopes grow with the variable's level
-    INACTIVE = 8  # the level at which the variable has no effect, from its resting mean
-    SHIFT = 9  # [exposures] a push
-    ACTIVITY = 10  # [exposures] the fraction lost of the outgoing slopes
-    GAIN = 11  # [exposures] the fraction lost of the incoming slopes
-    SPREAD = 12  # [exposures] added to NOISE
-    STRAY = 13  # [exposures] a shift of one condition's measurement alone
+    DIM = 5  # the same, where it fades as the signal gets brighter
+    SIZE = 6  # [factors] a hidden factor's share in the measurement
+    STATE = 7  # [factors] a hidden factor's push within the system
+    CURVE = 8  # how the outgoing slopes grow with the variable's level
+    INACTIVE = 9  # the level at which the variable has no effect, from its resting mean
+    SHIFT = 10  # [exposures] a push
+    ACTIVITY = 11  # [exposures] the fraction lost of the outgoing slopes
+    GAIN = 12  # [exposures] the fraction lost of the incoming slopes
+    SPREAD = 13  # [exposures] added to NOISE
+    STRAY = 14  # [exposures] a shift of one condition's measurement alone
+    RELAY = 15  # [exposures] a push by way of the inhibited target: an edge that cells do not show
 
 
-OF_EXPOSURES = Kind.SHIFT, Kind.ACTIVITY, Kind.GAIN, Kind.SPREAD, Kind.STRAY
+OF_EXPOSURES = Kind.SHIFT, Kind.ACTIVITY, Kind.GAIN, Kind.SPREAD, Kind.STRAY, Kind.RELAY
+LINKS = Kind.EDGE, Kind.BEND, Kind.RELAY
+"""Any of these makes an edge."""
 UNSTATED, AIMED, UNKNOWN = range(GROUPS := 3)
 """A family is a kind's terms in one group: for a reagent, those off its stated targets, those on
 them, and those of a reagent that has none."""
@@ -61,6 +65,7 @@ class Table(NamedTuple):
     kind: np.ndarray
     row: np.ndarray
     column: np.ndarray
+    cause: np.ndarray  # −1 unless the term makes an edge
     place: np.ndarray  # in the vector of all parameters
     family: np.ndarray  # terms of one family share their prior odds; −1 if it is always there
     centre: np.ndarray  # of its prior
@@ -84,7 +89,7 @@ class Terms:
         layout, m = measured.layout, measured.moments
         exposures, d = layout.stated["activity"].shape
         factors = min(d // 3, MOST_FACTORS)
-        heights = [d, d, d, 1, 1, factors, factors, 1, 1, *[exposures] * len(OF_EXPOSURES)]
+        heights = [d, d, d, 1, 1, 1, factors, factors, 1, 1, *[exposures] * len(OF_EXPOSURES)]
         starts = np.cumsum([0, *heights]).tolist()
         rows = {kind: slice(starts[kind], starts[kind + 1]) for kind in Kind}
         centre, scale = np.zeros((starts[-1], d)), np.ones((starts[-1], d))
@@ -96,6 +101,8 @@ class Terms:
         scale[rows[Kind.INACTIVE]] *= np.maximum(np.abs(measured.lowest), 1)
         scale[rows[Kind.INACTIVE]] *= np.where(layout.stated["activity"].any(0), 1, 0.2)
         centre[rows[Kind.INACTIVE]] = measured.lowest
+        reach = np.hypot(measured.lowest, scale[rows[Kind.INACTIVE]][0])
+        scale[rows[Kind.RELAY]] = reach[layout.inhibited, None]
 
         # A shift strays by as much as its missing values add to its error: a draw is no evidence.
         doubts = np.zeros((exposures, d))
@@ -118,6 +125,7 @@ class Terms:
             Kind.PAIR: (False, np.triu(others) & m.replicated),
             Kind.NOISE: (True, True),
             Kind.BLUR: (False, m.replicated),
+            Kind.DIM: (False, m.judged.sum() > 1),
             Kind.INACTIVE: (True, True),
             Kind.CURVE: (False, len(m.weights) > 1),
             Kind.SIZE: (False, m.replicated),
@@ -127,6 +135,7 @@ class Terms:
             Kind.GAIN: (cut & seen, aimed & seen),
             Kind.SPREAD: (cut & seen, seen),
             Kind.STRAY: (doubts > 0, layout.is_condition[:, None] & m.replicated),
+            Kind.RELAY: (False, (layout.inhibited[:, None] >= 0) & ~aimed & m.judged.any()),
         }.items():
             always[rows[kind]], possible[rows[kind]] = must, may
         centre[rows[Kind.ACTIVITY]] = USUAL_LOSS * always[rows[Kind.ACTIVITY]]
@@ -142,9 +151,12 @@ class Terms:
         number = np.full(centre.shape, -1)
         number.flat[place] = np.arange(len(place))
         positive = np.zeros(centre.shape, bool)
-        positive[rows[Kind.BLUR]], positive[rows[Kind.ACTIVITY]] = True, reagent
+        positive[rows[Kind.BLUR]] = positive[rows[Kind.DIM]] = True
+        positive[rows[Kind.ACTIVITY]] = reagent
         row = line - np.take(starts, kinds)
-        table = Table(kinds, row, column, place, family, *prior, positive.flat[place])
+        cause = np.where(np.isin(kinds, LINKS), row, -1)
+        cause[kinds == Kind.RELAY] = layout.inhibited[row[kinds == Kind.RELAY]]
+        table = Table(kinds, row, column, cause, place, family, *prior, positive.flat[place])
         return cls(table, starts, centre, number, shift_scale)
 
     @cached_property
@@ -159,8 +171,15 @@ class Terms:
     @cached_property
     def off_target(self) -> np.ndarray:
         """Of each term: that a reagent with stated targets acts on another variable."""
-        families = [GROUPS * kind + UNSTATED for kind in (Kind.SHIFT, Kind.ACTIVITY)]
+        families = [GROUPS * kind + UNSTATED for kind in (Kind.SHIFT, Kind.ACTIVITY, Kind.STRAY)]
         return np.isin(self.table.family, families)
+
+    def by_edge(self, listed: np.ndarray, amounts: np.ndarray | float = 1.0) -> np.ndarray:
+        """Causes by effects: the sum of an amount for each listed term, over those that make it."""
+        d = self.initial.shape[1]
+        sums = np.zeros((d + 1, d))
+        np.add.at(sums, (self.table.cause[listed], self.table.column[listed]), amounts)
+        return sums[:-1]
 
     def of_kind(self, matrix: np.ndarray, kind: Kind) -> np.ndarray:
         """A view of one kind's rows, in the parameters or in `number`."""

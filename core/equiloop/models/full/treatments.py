@@ -90,7 +90,7 @@ class Treatments:
                 lost[t, j], offset[t, j] = _typical_inhibitor(s, rng)
             else:
                 level[t, j] = self._level(s, r, j, self.doses[t, r], rng)
-        push, curve = strengths @ s[Kind.SHIFT][own], s[Kind.CURVE] * np.ones_like(lost)
+        push, curve = strengths @ s.pushes[own], s[Kind.CURVE] * np.ones_like(lost)
         action = Action(push, 1 - lost, offset, curve, np.zeros(lost.shape, bool), unexplained)
         return action.holding(~np.isnan(level), level)
 

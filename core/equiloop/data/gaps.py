@@ -52,7 +52,9 @@ def complete_rows(study: Study) -> Study:
     """Without the cells that lack a value, and with a note of them."""
     if not has_gaps(study):
         return study
-    kept = tuple(c if c.missing is None else c.take(~c.missing.any(1)) for c in study.conditions)
+    kept = tuple(
+        c if c.missing is None else c.take(c.missing.sum(1) == 0) for c in study.conditions
+    )
     pairs = zip(study.conditions, kept, strict=True)
     sizes = {c.name: (len(c.cells), len(own.cells)) for c, own in pairs}
     causes = worst(gaps(study).sum(0), study.variables)

@@ -64,7 +64,7 @@ def as_cells(table: ColumnTable) -> FrameTable:
 
 def _at_one_time(values: pd.DataFrame, times: pd.DataFrame, table: ColumnTable) -> np.ndarray:
     """Empties the values of other times, and gives the rows that have some left."""
-    wanted, chosen, every = table.intake.options.time, set(), set()
+    wanted, chosen, every = table.intake.options.time, set[float](), set[float]()
     for name in values:
         own = times.get(fold(name), times.get("all"))
         if own is not None and len(when := own[values[name].notna()].dropna()):

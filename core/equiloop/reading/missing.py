@@ -36,7 +36,7 @@ def usable_rows(
                 "or empty them; if they are logarithms of 0, give the values before the logarithm."
             )
         own, beside = map(np.isnan, arrays)
-        empty = own.all(axis=1, keepdims=True)
+        empty = np.asarray(own.all(axis=1, keepdims=True))
         kept[name] = usable = ~(empty[:, 0] | beside.any(axis=1))
         sizes[name] = len(own), int(usable.sum())
         fatal += np.hstack([own & empty, beside]).sum(axis=0)

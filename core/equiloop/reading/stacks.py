@@ -105,7 +105,7 @@ def _are_plain(texts: list[pa.ChunkedArray], numeric: list[bool], sizes: np.ndar
     parsed, ends = list(map(parse_plain, texts)), np.cumsum(sizes)
     if [column is not None and not np.isnan(column).all() for column in parsed] != numeric:
         return False
-    values = np.column_stack(list(compress(parsed, numeric)))
+    values = np.column_stack([column for column in compress(parsed, numeric) if column is not None])
     seen, last = ~np.isnan(values), values[ends - 1]
     with np.errstate(all="ignore"):
         totals = is_total(last, np.add.reduceat(values, ends - sizes) - last)[sizes > 3]

@@ -24,9 +24,9 @@ def label(name: object) -> str:
 
 def labels(names: Iterable[object]) -> list[str]:
     """A different label for each different name. Those that would agree show where they differ."""
-    names = list(map(str, names))
+    texts = list(map(str, names))
     groups = defaultdict(list)
-    for name in dict.fromkeys(names):
+    for name in dict.fromkeys(texts):
         groups[label(name)].append(name)
     found: dict[str, str] = {}
     for shared, group in groups.items():
@@ -37,7 +37,7 @@ def labels(names: Iterable[object]) -> list[str]:
         if len(set(own)) < len(own):
             own = [f"{text[: LONGEST_LABEL - 5]} #{n}" for n, text in enumerate(own, 1)]
         found |= zip(group, own, strict=True)
-    return [found[name] for name in names]
+    return [found[name] for name in texts]
 
 
 def _line(name: object) -> str:

@@ -57,7 +57,7 @@ class Strengths:
     def table(self) -> np.ndarray:
         """Conditions by reagents."""
         table = self.given.astype(float)
-        for r in np.flatnonzero(self.free):
+        for r in np.flatnonzero(self.free).tolist():
             table[self.given[:, r], r] = self.at(r, self.doses[self.given[:, r], r])
         return np.where(np.isnan(self.departures), table, self.departures)
 

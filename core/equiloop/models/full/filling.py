@@ -93,7 +93,7 @@ def with_missing_drawn(
                 linked[j] = _linked(measured, pairs[j] * spare / len(cells), j)
                 foretold[j] = _from_reagents(means[first, j], unseen[j], given)
         for j, rows in columns:
-            others = linked[j]
+            others = np.array(linked[j], int)
             slopes = np.linalg.solve(covariance[np.ix_(others, others)], covariance[others, j])
             spread = np.sqrt(covariance[j, j] - covariance[j, others] @ slopes)
             own = means[first, j] + spread / np.sqrt(sizes) * rng.standard_normal(len(sizes))
@@ -116,7 +116,7 @@ def _offsets(codes: np.ndarray, unit: np.ndarray) -> float:
 
 
 def _by_column(marked: np.ndarray) -> list[tuple[int, np.ndarray]]:
-    return [(j, np.flatnonzero(marked[:, j])) for j in np.flatnonzero(marked.any(0))]
+    return [(j, np.flatnonzero(marked[:, j])) for j in np.flatnonzero(marked.any(0)).tolist()]
 
 
 def _covariance(deviations: np.ndarray, freedom: float) -> np.ndarray:

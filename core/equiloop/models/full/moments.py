@@ -123,7 +123,8 @@ class Measured:
         np.add.at(offsets, condition, np.sqrt(weight)[:, None] * basis)
 
         deviations, source = within_wells(cells.values, cells.well), condition[cells.well]
-        freedom, wells = np.bincount(condition, cells.freedom), len(weight) - basis.shape[1]
+        freedom: np.ndarray = np.bincount(condition, cells.freedom)
+        wells = len(weight) - basis.shape[1]
         if not _shows_covariation(max(freedom.sum(), spare), len(rest)):  # but it shows the errors
             between = np.vstack([between, deviations * np.sqrt(weight / size)[cells.well, None]])
             freedom, wells = 0 * freedom, wells + round(freedom.sum())

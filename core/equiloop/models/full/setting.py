@@ -126,7 +126,7 @@ class Setting:
             terms.of_kind(lacking, kind)[:] = ~moved & ~layout.aimed
         if not m.replicated:
             shown = layout.aimed.T @ moved
-            terms.of_kind(lacking, Kind.EDGE)[:] = ~shown & layout.aimed.any(0)[:, None]
+            terms.of_kind(lacking, Kind.EDGE)[:] = ~shown & layout.aimed.any(0).reshape(-1, 1)
         return lacking
 
     def entry(self, members: np.ndarray) -> np.ndarray:

@@ -30,11 +30,13 @@ def fold(name: str) -> str:
     return re.sub(r"^(\d+)\.0+$", r"\1", text)
 
 
-def natural(name: str) -> tuple[list[str | tuple[int, str]], str]:
+@lru_cache(2**16)
+def natural(name: str) -> tuple[tuple[str | tuple[int, str], ...], str]:
     """The key that sorts x2 before x10, whatever the letter case."""
     parts = re.split(r"([0-9]+)", name.casefold())
     digits = [part.lstrip("0") for part in parts]
-    return [(len(digits[i]), digits[i]) if i % 2 else part for i, part in enumerate(parts)], name
+    key = ((len(digits[i]), digits[i]) if i % 2 else part for i, part in enumerate(parts))
+    return tuple(key), name
 
 
 def quoted(name: str) -> str:

@@ -28,4 +28,5 @@ def edge_list(study: Study, graph: np.ndarray) -> list[list[str]]:
 
 
 def labelled(study: Study, values: np.ndarray) -> pd.DataFrame:
-    return pd.DataFrame(values, pd.Index(study.variables, name="cause"), list(study.variables))
+    names = pd.Index(np.array(study.variables, object))
+    return pd.DataFrame(values, names.rename("cause"), names)

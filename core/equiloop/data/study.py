@@ -108,7 +108,9 @@ class Condition:
         object.__setattr__(self, "labels", labels)
         object.__setattr__(self, "covariates", covariates)
         object.__setattr__(self, "groups", groups)
-        object.__setattr__(self, "missing", missing if np.any(missing) else None)
+        object.__setattr__(
+            self, "missing", None if missing is None or not missing.any() else missing
+        )
 
     def take(self, rows: np.ndarray | slice) -> "Condition":
         """Some of the cells, with all that describes them."""
@@ -184,7 +186,8 @@ class Study:
         object.__setattr__(self, "notes", tuple(self.notes))
         for condition in conditions[1:]:
             _require_same_columns(conditions[0], condition)
-        _ = self.reagents  # refuses a reagent whose targets differ between conditions
+        if any(i.reagent for c in conditions for i in c.interventions):
+            _ = self.reagents  # refuses one whose targets differ between conditions
 
     def _fitted(self, condition: Condition, order: list[int]) -> Condition:
         """The condition with its columns in `order` and its targets spelt as the variables are."""
@@ -193,7 +196,7 @@ class Study:
                 raise InputError(f"there are {width} columns for {len(order)} variables.")
             interventions = tuple(
                 i
-                if i.type == "unknown"
+                if i.type == "unknown" or i.target in self.variables
                 else replace(i, target=self.variables[self.index(i.target)])
                 for i in condition.interventions
             )

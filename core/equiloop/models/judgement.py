@@ -44,8 +44,8 @@ def shift_table(
     study: Study, observed: np.ndarray, fitted: np.ndarray, errors: np.ndarray
 ) -> pd.DataFrame:
     """From matrices of conditions by variables. `errors` are those of the observed shifts."""
-    names = [c.name for c in study.conditions], study.variables
-    index = pd.MultiIndex.from_product(names, names=["condition", "variable"])
-    columns = {"observed": observed, "fitted": fitted, "unexplained": observed - fitted}
-    columns["standard_error"] = errors
-    return pd.DataFrame({name: x.ravel() for name, x in columns.items()}, index).reset_index()
+    conditions = np.array([[c.name] for c in study.conditions], object)
+    conditions, variables = np.broadcast_arrays(conditions, np.array(study.variables, object))
+    columns = {"condition": conditions, "variable": variables, "observed": observed}
+    columns |= {"fitted": fitted, "unexplained": observed - fitted, "standard_error": errors}
+    return pd.DataFrame({name: x.ravel() for name, x in columns.items()})

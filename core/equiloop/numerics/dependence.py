@@ -32,11 +32,13 @@ def dependent_columns(groups: Sequence[np.ndarray]) -> list[int]:
 
 def _correlation(steps: np.ndarray) -> np.ndarray:
     """Long rows are shortened: that keeps every linear relation, and one outlier makes none."""
-    sample = np.abs(steps[:: len(steps) // _SAMPLE + 1])
-    typical = [np.median(column[column > 0]) if column.any() else 1.0 for column in sample.T]
-    steps = steps / typical
-    steps /= np.maximum(np.abs(steps).max(axis=1, keepdims=True), 1)
-    scatter = steps.T @ steps
+    steps = np.array(steps.T, order="C")
+    sizes = np.sort(np.abs(steps[:, :: steps.shape[1] // _SAMPLE + 1]))
+    middle = sizes.shape[1] - 1 - np.count_nonzero(sizes, axis=1, keepdims=True) // 2
+    typical = np.take_along_axis(sizes, middle, axis=1)  # the median of those that are not 0
+    steps /= np.where(typical > 0, typical, 1)
+    steps /= np.maximum(np.abs(steps).max(axis=0), 1)
+    scatter = steps @ steps.T
     spread = np.sqrt(scatter.diagonal())
     spread[spread == 0] = 1
     correlation = scatter / np.outer(spread, spread)

@@ -16,6 +16,7 @@ _NOTABLE = 0.01
 
 _SAMPLE = 512
 """So many of a condition's cells give its centre and spread to within a tenth."""
+_LEVELS = np.array([0.16, 0.5, 0.84])
 _MOST_STRAYS = 0.05
 """A larger share of the cells is a population."""
 _FEW = 50
@@ -56,6 +57,13 @@ def _bits(values: np.ndarray) -> np.ndarray:
     return bits ^ (bits >> 32)
 
 
+def _quantiles(cells: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """Levels by variables. Sorting so few cells is ten times as fast as `np.quantile`."""
+    ordered, (part, below) = np.sort(cells.T), np.modf(levels * (len(cells) - 1))
+    lower, upper = ordered[:, below.astype(int)], ordered[:, below.astype(int) + 1]
+    return (lower + part * (upper - lower)).T
+
+
 def extreme_cells(study: Study) -> tuple[np.ndarray, list[tuple[int, int]]]:
     """The variables in which some cells lie beyond a gap, and each such cell's condition and row.
 
@@ -68,7 +76,7 @@ def extreme_cells(study: Study) -> tuple[np.ndarray, list[tuple[int, int]]]:
         return variables, []
     groups = [study.conditions[k].cells for k in large]
     samples = (x[:: len(x) // _SAMPLE + 1] for x in groups)
-    low, centre, high = np.stack([np.quantile(x, [0.16, 0.5, 0.84], axis=0) for x in samples], 1)
+    low, centre, high = np.stack([_quantiles(x, _LEVELS) for x in samples], 1)
     spread = np.maximum(high - low, np.median(high - low, axis=0)) / 2
     spread[spread == 0] = np.inf
     least, greatest = (side[large] for side in study.ranges)

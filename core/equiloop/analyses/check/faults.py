@@ -67,10 +67,10 @@ def _copies(study: Study) -> Iterator[Finding]:
             window = np.ascontiguousarray(condition.cells[start : start + _WINDOW].T)
             if window.shape[1] < _WINDOW:
                 continue
-            distinct = 1 + np.count_nonzero(np.diff(np.sort(window)), axis=1)
-            for j in np.flatnonzero(distinct >= _DISTINCT).tolist():
-                b, i = seen.setdefault(window[j].tobytes(), (c, j))
-                if (b, i) != (c, j) and (i, j) not in shared[b, c]:
+            for j, values in enumerate(window):
+                b, i = seen.setdefault(values.tobytes(), (c, j))
+                telling = (b, i) != (c, j) and len(set(values.tolist())) >= _DISTINCT
+                if telling and (i, j) not in shared[b, c]:
                     original = study.conditions[b].cells[:, i]
                     if rows := _rows_copied(original, condition.cells[:, j], start):
                         shared[b, c][i, j] = rows

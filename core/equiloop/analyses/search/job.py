@@ -62,7 +62,7 @@ def combine(problem: Problem, pieces: Sequence[Piece]) -> Result:
         "neg_log_evidence": best.score,
         "best_graph": edge_list(study, best.graph),
         "loops": [{"variables": loop, "share": share} for loop, share in named],
-        "expected_false_edges": expected_false(edges[edges.probability >= THRESHOLD]),
+        "expected_false_edges": expected_false(edges[: np.sum(probability >= THRESHOLD)]),
         **_shares(account.tables["shifts"]),
         "unconverged_fits": failures,
         "unstable": unstable,
@@ -82,10 +82,11 @@ def combine(problem: Problem, pieces: Sequence[Piece]) -> Result:
 
 def _shares(shifts: pd.DataFrame) -> dict[str, float]:
     """Of the observed shifts' squares: what the network leaves, and what chance alone would."""
-    if shifts.condition.nunique() < 2:
+    if len(set(shifts.condition.to_numpy())) < 2:
         return {}
-    squares = (shifts[["observed", "unexplained", "standard_error"]] ** 2).sum()
-    _, left, noise = (squares / max(squares.observed, 1e-300)).tolist()
+    columns = shifts.observed, shifts.unexplained, shifts.standard_error
+    squares = np.nansum(np.square([column.to_numpy() for column in columns]), axis=1)
+    _, left, noise = (squares / max(squares[0], 1e-300)).tolist()
     return {"unexplained_share": left, "noise_share": min(noise, 1.0)}
 
 
@@ -95,7 +96,7 @@ def _doubts(unstable: list[list[str]], best: Judgement) -> list[str]:
         "have reached equilibrium, so do not rely on its slopes."
         for members in unstable
     ]
-    if loose := int((~best.parameters.pinned_down.astype(bool)).sum()):
+    if loose := int(np.sum(~best.parameters.pinned_down.to_numpy(bool))):
         notes.append(f"The data do not pin down {counted(loose, 'slope')}; see parameters.csv.")
     return notes
 
@@ -127,6 +128,5 @@ def _edge_table(
         "effect_lower": lower,
         "effect_upper": upper,
     }
-    return pd.DataFrame(table).sort_values(
-        "probability", ascending=False, kind="stable", ignore_index=True
-    )
+    order = np.argsort(-probability[edges], kind="stable")
+    return pd.DataFrame({name: column[order] for name, column in table.items()})

@@ -20,9 +20,9 @@ def _spread(fitted: Fitted) -> np.ndarray:
 def _slopes(fitted: Fitted) -> Iterator[tuple[int, int, int, int]]:
     """Cause, effect, site and slot of each slope."""
     part = fitted.part
-    for site, v in enumerate(part.owner):
-        _, *parents, effect = part.columns[v, : part.width[v]]
-        for cause, slot in zip(parents, part.slot[site, 1:], strict=False):
+    for site, (v, slots) in enumerate(zip(part.owner.tolist(), part.slot.tolist(), strict=True)):
+        _, *parents, effect = part.columns[v, : part.width[v]].tolist()
+        for cause, slot in zip(parents, slots[1:], strict=False):
             yield cause, effect, site, slot
 
 
@@ -35,7 +35,7 @@ def parameter_table(
     for fitted in evidence.fits:
         part, sd = fitted.part, np.linalg.norm(_spread(fitted), axis=1)
         for i, j, site, slot in _slopes(fitted):
-            at = np.flatnonzero(part.site[part.owner[site]] == site)
+            at = (part.site[part.owner[site]] == site).nonzero()[0]
             new = part.mechanism[site] < len(conditions)
             where = conditions[at[0]].name if len(at) == 1 and (new or model.nonlinear) else None
             slope, doubt = fitted.fit.theta[slot], max(sd[slot], fitted.disagreement[slot])

@@ -31,6 +31,10 @@ def inhibiting(target):
         (["Nd142Di"], ["Width", "Center", "beadDist"]),
         (["pS6-A", "pERK.A", "CD3-H"], ["pS6-H", "pS6-W", "pERK.H", "CD3-W"]),
         (["HLA-A", "HLA-H", "Cyclin A", "Cyclin H", "v-a", "v-b", "v-h"], []),
+        (["Cyclin_A", "Cyclin_H", "pS6_A"], ["pS6_H", "pS6_W", "FSC-A", "OmiqFileIndex", "Row"]),
+        (["FL1 A", "FL2-Area"], ["FSC A", "FL1 H", "FL2-Height", "Original_ID", "cluster_label"]),
+        (["PE-A (CD4)", "BL1-A : S6"], ["PE-H (CD4)", "BL1-W : S6", "FS Lin", "Elapsed Time"]),
+        (["MDS1", "SOM"], ["harmony_1", "S.Score", "log1p_total_counts", "ObjectNumber"]),
         (["Comp-PE-A :: CD4"], ["PE-A :: CD4", "Comp-PE-H :: CD4", "FSC-A :: size"]),
     ],
 )
@@ -64,6 +68,8 @@ def test_a_counter_is_known_by_its_values(suffix, tmp_path):
     [
         ("Gen", ["Mek", "Erk_2", "leer"], 0),
         ("feature_call", ["a1", "non-targeting", "b2"], 0),
+        ("arm", ["unstim", "IL2", "IL6"], 0),
+        ("Konz.", ["10 µM", "0 µM", "1 µM"], 0),
         ("Behandlung", ["Kontrolle", "U0126", "LY"], 1.5),
         ("处理", ["甲", "乙", "丙"], 1.5),
         ("flag", [True, False, False], 1.5),

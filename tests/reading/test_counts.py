@@ -200,6 +200,16 @@ def test_cell_ranger_s_samples_are_lanes_with_their_own_calls(tmp_path, screen):
     assert first.labels["lane"].tolist() == ["a"] * sizes[0] + ["b"] * sizes[1]
 
 
+@pytest.mark.parametrize("form", [{"sep": "\t", "quoting": 1}, {"sep": ";"}, {"sep": ","}])
+def test_cell_ranger_s_lists_as_r_and_spreadsheets_save_them(tmp_path, screen, form):
+    outs = write_outs(tmp_path, *screen)
+    (outs / H5).unlink()
+    expected = read_study(outs).fingerprint
+    for path in outs.glob("*/*.tsv.gz"):
+        pd.read_csv(path, sep="\t", header=None).to_csv(path, header=False, index=False, **form)
+    assert read_study(outs).fingerprint == expected
+
+
 def test_cell_ranger_s_files_that_do_not_fit_are_refused(tmp_path, screen):
     outs = write_outs(tmp_path, *screen)
     market = outs / "filtered_feature_bc_matrix"

@@ -175,6 +175,11 @@ ORDINARY = {
     "a matrix in the supplement": supplemented(),
     "a matrix by marker": fcs(SEEN, SPILLOVER="2,pErk,pMek,1,0.25,0.5,1"),
     "a matrix without numbers": fcs(SPILLOVER="2,FL1-A,FL2-A"),
+    "a matrix of zeros": fcs(SPILLOVER="2,FL1-A,FL2-A,0,0.000,0,0"),
+    "a matrix of respelt channels": fcs(SEEN, SPILLOVER=MATRIX.replace("FL1-", "fl1_")),
+    "gains as R or a German locale write them": fcs(
+        EVENTS * [1, 1, 1, 2.5], P3G="NA", P4G="2,5", TIMESTEP="NA"
+    ),
     "a matrix that was applied": fcs(
         channels=["Time", "FSC-A", "Comp-FL1-A", "Comp-FL2-A"],
         SPILL=MATRIX.replace("FL", "Comp-FL"),

@@ -18,24 +18,26 @@ REPEATS = "second readings of a channel"
 COUNTERS = "they count the rows"
 
 _NUMBER = r"[ _.]?(id|no|nr|num|number|#|index|idx)"
-_CLUSTER = rf"(.*[ _.])?(meta)?cluster(s|ing)?({_NUMBER}|[ _.]?\d+)?|.*_snn_res.*"
+_CLUSTER = rf"(.*[ _.])?(meta)?cluster(s|ing|x)?({_NUMBER}|[ _.]?(\d+|labels?))?|.*_snn_res.*"
 _GROUP = re.compile(
     rf"{_CLUSTER}|(flowsom|r?phenograph|leiden|louvain|k-?means)([^a-z].*)?|orig.ident"
-    rf"|(file|tube|experiment|sample)({_NUMBER})?"
+    rf"|((omiq)?file|tube|experiment|sample)({_NUMBER})?"
 )
 _ANYWHERE = {
     INSTRUMENT: re.compile(
-        r"(time|v?[fs]sc)([^a-z0-9].*)?|(acquisition|event)?[ _.]?time(stamp)?"
+        r"(time|v?[fs]sc)([^a-z0-9].*)?|(acquisition|event|elapsed)?[ _.]?time(stamp)?"
         r"|(event|cell)[ _.]?length|bead[ _.]?dist|(bc_separation|mahalanobis)_dist"
     ),
     LABELS: re.compile(
-        rf"index|id|#|(cell|row){_NUMBER}|orig.ident"
+        rf"index|id|#|row|(cell|(orig(inal)?[ _.]?)?row|original|object|image|omiqfile){_NUMBER}"
+        r"|orig.ident|event[ _.]?count(er)?"
         rf"|(events?|file|tube|experiment|batch|replicate|sample|plate|lane|well|donor)({_NUMBER})?"
     ),
     COMPUTED: re.compile(
         rf"{_CLUSTER}"
         r"|(x_)?(flowsom|r?phenograph|leiden|louvain|k-?means|umap|(t|opt|vi|fit|bh)[-_.]?sne|phate"
-        r"|trimap|pacmap|diffmap|embedsom)([^a-z].*|[xy])?"
+        r"|trimap|pacmap|diffmap|embedsom|harmony|scvi|flowai|peacoqc)([^a-z].*|[xy])?"
+        r"|(doublet|scrublet|s|g2m)[ _.]score|total_counts_.+|log1p_(total_counts|n_genes).*"
         r"|n(count|feature)_.*|n_(counts|genes.*)|(percent|pct)[_.](counts_.*|mt|mito|ribo)"
     ),
 }
@@ -45,10 +47,11 @@ _ON_A_CYTOMETER = re.compile(
 )
 _CYTOMETER = re.compile(
     r"(fsc|ssc)([-_. ].*)?|(event|cell)[ _.]?length|(fj)?comp-.*|[a-z]{1,2}\d{2,3}di([^a-z].*)?"
+    r"|[fs]s (lin|log|int|peak).*"
 )
 _COMPONENT = re.compile(r"(?:x_)?pca?[ _.]?(\d+)")
 _COMPENSATED = re.compile(r"(?:fj)?comp[-_.](.+)|<(.+)>")
-_PULSE = re.compile(r"(.+)[-.]([a-z])")
+_PULSE = re.compile(r"(.+[-._ ])([a-z]|(?<=-)(?:area|height|width))(?: \(.+\)| : .+)?")
 _LEAST_COUNTED = 10
 """So many measured values do not rise in steps of 1 by chance."""
 
@@ -88,11 +91,13 @@ def _repeats(keys: list[str], markers: list[str], *, cytometer: bool) -> list[in
     pulses: dict[str, dict[str, int]] = defaultdict(dict)
     for j, key in enumerate(keys):
         if match := _PULSE.fullmatch(key):
-            pulses[match[1]][match[2]] = j
+            pulses[match[1]][match[2][0]] = j
     for stem, parts in pulses.items():
-        lettered = stem == "hla" or not (cytometer or set(parts) <= set("ahw"))  # such as genes
+        lettered = stem[:-1] == "hla" or not (cytometer or set(parts) <= set("ahw"))  # as genes are
+        # Cyclin A and Cyclin H are proteins, unless scatter is written that way too.
+        worded = stem[-1] in "_ " and "w" not in parts and f"fsc{stem[-1]}" not in pulses
         measures = [parts[letter] for letter in "ah" if letter in parts]
-        if measures and not lettered:
+        if measures and not (lettered or worded):
             # Older cytometers measure the height, and name the marker there alone.
             kept = next((j for j in measures if markers[j] != keys[j]), measures[0])
             repeats += [j for letter, j in parts.items() if letter in "ahw" and j != kept]

@@ -11,7 +11,7 @@ from scipy import io, sparse
 
 from equiloop.basics.errors import InputError
 from equiloop.basics.names import counted, listed, natural, tidy
-from equiloop.reading import outs
+from equiloop.reading import outs, text
 from equiloop.reading.files import File
 from equiloop.reading.h5ad import FEATURE_TYPES, GUIDES, TARGET, AnnDataTable
 from equiloop.reading.hdf5 import Compressed, array_sizes
@@ -84,8 +84,8 @@ def _features(identifiers: Any, names: Any, types: Any) -> pd.DataFrame:
 
 
 def _market(files: dict[str, File], intake: Intake) -> _Matrix:
-    barcodes = [row[0] for row in _list(files["barcodes"])]
-    rows = _list(files["features"])
+    barcodes = [row[0] for row in _list(files["barcodes"], intake)]
+    rows = _list(files["features"], intake)
     with parsing(files["matrix"].name):
         features, cells, entries, *_ = io.mminfo(files["matrix"].path)
         if (features, cells) != (len(rows), len(barcodes)):
@@ -103,9 +103,10 @@ def _market(files: dict[str, File], intake: Intake) -> _Matrix:
     return barcodes, var, lambda: nullcontext(matrix)
 
 
-def _list(file: File) -> list[list[str]]:
-    with parsing(file.name), file.path.open(encoding="utf-8-sig") as lines:
-        return [list(map(tidy, line.split("\t"))) for line in lines if line.strip()]
+def _list(file: File, intake: Intake) -> list[list[str]]:
+    with parsing(file.name):
+        rows = (list(map(tidy, row)) for _, sheet in text.sheets(file, intake) for row in sheet)
+        return list(filter(any, rows))
 
 
 def _hdf5(file: File, intake: Intake) -> _Matrix:

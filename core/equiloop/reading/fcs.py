@@ -1,5 +1,6 @@
 """Flow and mass cytometry files: their channels, scaled and compensated."""
 
+import re
 from contextlib import suppress
 from itertools import islice
 
@@ -11,6 +12,7 @@ from equiloop.basics.names import fold, listed, repeated, tidy
 from equiloop.reading.bookkeeping import is_compensated
 from equiloop.reading.files import File, stem
 from equiloop.reading.intake import Intake
+from equiloop.reading.numbers import is_missing
 from equiloop.reading.segments import DataSet, data_sets
 from equiloop.reading.table import HEAD, Rows, Table
 
@@ -56,14 +58,14 @@ class FcsTable(Table):
         Only integers can be: with floats, $PnE tells how the instrument displayed them.
         """
         data, logarithmic = self.data, {}
-        gains = np.array([float(gain) or 1 for gain in data.each("g", "1")])
+        gains = np.array([_factor(gain) for gain in data.each("g")])
         for j, (stated, steps) in enumerate(zip(data.each("e", "0"), data.each("r"), strict=True)):
             decades, _, lowest = stated.partition(",")
             if data.fields[j].kind == "u" and float(decades) > 0:
                 logarithmic[j] = float(decades) / float(steps)
                 gains[j] /= float(lowest or 0) or 1
             if fold(self.channels[j]) == "time":
-                gains[j] = 1 / (float(data.keywords.get("timestep", 1)) or 1)
+                gains[j] = 1 / _factor(data.keywords.get("timestep", ""))
         return gains, logarithmic
 
     def _compensation(self) -> tuple[list[int], np.ndarray]:
@@ -79,6 +81,8 @@ class FcsTable(Table):
         if not self.intake.options.compensate or len(fields) == 1:
             return [], np.eye(0)
         position = {str(j + 1): j for j in range(len(self.channels))}
+        if not repeated(bare := list(map(_bare, self.channels))):
+            position |= {name: bare.index(_bare(name)) for name in names if _bare(name) in bare}
         for known in (self.markers, self.channels):
             position |= {name: j for j, name in enumerate(known)}
         absent = [name for name in names if name not in position]
@@ -86,7 +90,7 @@ class FcsTable(Table):
         if any(map(is_compensated, self.channels if absent else names)):
             notes.append("FCS channels that are named as compensated are not compensated again.")
             return [], np.eye(0)
-        if not numbers:
+        if not any(number.strip("0.") for number in numbers):
             notes.append("FCS files whose spillover matrix has no numbers are read as they are.")
             return [], np.eye(0)
         advice = "Correct the file, or read it with --no-compensate."
@@ -101,6 +105,16 @@ class FcsTable(Table):
             return [], np.eye(0)
         notes.append("FCS files are compensated with their own spillover matrices.")
         return [position[name] for name in names], unmixing
+
+
+def _factor(text: str) -> float:
+    """1 where it is not stated. Some instruments write a decimal comma."""
+    return 1 if is_missing(text) else float(text.replace(",", ".")) or 1
+
+
+def _bare(channel: str) -> str:
+    """Programs that save a file again respell its channels, as 530/30-A to 530_30-A."""
+    return re.sub(r"[\W_]", "", fold(channel))
 
 
 def _channels(data: DataSet) -> list[str]:

@@ -21,8 +21,10 @@ _TREATMENT = re.compile(
 _UNTREATED = re.compile(
     r"[ck]ontr[oô]l+[aeo]?|t[ée]moin|vehikel|v[ée]h[ií]cul[eo]|unbehandelt|non trait[ée]e?"
     r"|sin tratar|对照组?|対照|대조군|контроль"
+    r"|(un|non[- ]?)stim[a-zé]*|sin est[ií]mulo|no[-_ ]?(drug|stim[a-z]*|treatment)"
+    r"|mock|sham|placebo|pbs|0([.,]0+)? ?([pnμum]m|[pnμum]g/ml)"
 )
-"""A control, in other languages."""
+"""A control, in other words and languages."""
 _NAMES = 1000
 """So many of a column's texts show what they name."""
 _COLUMNS = 500

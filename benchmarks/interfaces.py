@@ -50,7 +50,8 @@ def cases(size, truth, target):
         label = f"search, {prior}, {noise}{', 2 halves and 1 restart' * slow}"
         yield label, "search", {"model": "paper", "prior": prior, "noise": noise} | fewer
     yield "search, the full model", "search", {}
-    yield from ((kind, kind, needed.get(kind, {})) for kind in KINDS if kind != "search")
+    others = (kind for kind in KINDS if kind not in ("search", "contrast"))  # there are no groups
+    yield from ((kind, kind, needed.get(kind, {})) for kind in others)
 
 
 def seconds(work, *arguments, **options):

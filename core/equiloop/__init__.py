@@ -31,10 +31,11 @@ if TYPE_CHECKING:
     compare: Call
     predict: Call
     validate: Call
+    contrast: Call
     design: Call
 
 _EXPORTS = {
-    "running.api:HERE": "search llc check curve compare predict validate design",
+    "running.api:HERE": "search llc check curve compare predict validate contrast design",
     "running.api:": "read_study design_template score",
     "confounding.covariances:": "llc_from_covariances",
     "basics.errors:": "InputError",

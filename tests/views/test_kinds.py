@@ -1,6 +1,7 @@
 """Every kind of job, run for real and saved."""
 
 import base64
+from dataclasses import replace
 from html import escape
 from pathlib import Path
 
@@ -61,6 +62,11 @@ CASES = {
         "The mean squared error is",
         {"validation": "observed shift", "errors": "no change"},
     ),
+    "contrast": (
+        {"by": "line", "subsamples": 4, "restarts": 4},
+        "Of 3 edges, none differs between the 2 groups of",
+        {"contrast": "$B$"},
+    ),
     "design": (
         {"names": ["a", "b", "c"], "max_targets": 1},
         "The plan has 3 experiments, and leaves 0 direct effects",
@@ -73,6 +79,9 @@ CASES = {
 def test_a_kind_is_saved_drawn_described_and_documented(kind, tmp_path):
     options, finding, pictures = CASES[kind]
     study = simulate(SYSTEM, screen(SYSTEM.variables), cells=400).study
+    if kind == "contrast":
+        lines = {"line": ["A", "$B$"] * 200}
+        study = Study(study.variables, [replace(c, groups=lines) for c in study.conditions])
     job = Job.plan(kind, Study() if kind == "design" else study, options_model(kind)(**options))
     result = job.combine([job.run(index) for index in range(len(job.units))])
     result.save(tmp_path)

@@ -7,7 +7,7 @@ from importlib import import_module
 
 from equiloop.basics.options import Options
 
-KINDS = ("search", "llc", "check", "curve", "compare", "predict", "validate", "design")
+KINDS = ("search", "llc", "check", "curve", "compare", "predict", "validate", "contrast", "design")
 
 
 def options_model(kind: str) -> type[Options]:

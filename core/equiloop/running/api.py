@@ -72,6 +72,7 @@ class Analyses(ABC):
     compare = _Kind()
     predict = _Kind()
     validate = _Kind()
+    contrast = _Kind()
     design = _Kind()
 
     @abstractmethod

@@ -108,6 +108,27 @@ def differences(table: pd.DataFrame, graphs: list[str], variables: list[str]) ->
     return sheet
 
 
+class Graph(NamedTuple):
+    """Nodes and arrows for the top of a sheet that has more on it."""
+
+    names: list[str]
+    places: np.ndarray
+    arrows: list[Arrow]
+    width: float
+    height: float
+
+    @classmethod
+    def of(cls, names: list[str], styles: dict[tuple[str, str], tuple[Any, ...]]) -> "Graph":
+        """`names` are labels. Each edge has a sign, a colour and a width; the first lie on top."""
+        pairs = list(styles)
+        places, size = _framed(names, layout.positions(names, sorted(pairs)), least_width=470)
+        bends = zip(pairs, layout.bends(names, places, pairs), strict=True)
+        return cls(names, places, [Arrow(*p, bend, *styles[p]) for p, bend in bends], *size)
+
+    def draw(self, sheet: Sheet) -> None:
+        _draw(sheet, self.names, self.places, self.arrows)
+
+
 def _framed(
     names: Sequence[str], places: np.ndarray, least_width: float
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from equiloop.basics.names import counted, listed
 from equiloop.data.outcome import Outcome
-from equiloop.views import forecasts, shifts
+from equiloop.views import contrasts, forecasts, shifts
 from equiloop.views.methods import NOISES, is_full
 from equiloop.views.network import Network, expected_false
 
@@ -141,5 +141,6 @@ _KINDS = {
     "compare": ("Graphs compared", _compare),
     "predict": ("Prediction", forecasts.predicted),
     "validate": ("Validation", forecasts.validated),
+    "contrast": ("Groups compared", contrasts.findings),
     "design": ("Experiments to run next", _design),
 }

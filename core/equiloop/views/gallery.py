@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from equiloop.data.outcome import Outcome
-from equiloop.views import charts, diagrams, heatmaps, shifts
+from equiloop.views import charts, contrasts, diagrams, heatmaps, shifts
 from equiloop.views.heatmaps import Scale
 from equiloop.views.methods import planned
 from equiloop.views.network import Network
@@ -224,4 +224,5 @@ _BY_TABLE: dict[str, Callable[[Outcome], Iterator[Picture]]] = {
     "differences": _differences,
     "prediction": _prediction,
     "validation": _validation,
+    "contrast": contrasts.pictures,
 }

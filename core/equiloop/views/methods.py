@@ -26,6 +26,9 @@ _PURPOSES = {
     "validate": "Conditions were held out in turn and predicted from {subsamples:,} "
     "subsamples of the rest. The errors were compared with those of no change, of the other "
     "conditions' mean and, for combinations, of the sum of the single reagents' shifts.",
+    "contrast": "The network of all cells was fitted to each group of “{by}”, with any term that a "
+    "group needed. Each edge's probability of differing is its posterior under a hierarchical "
+    "prior on the groups' slopes, from {subsamples:,} draws of a Gibbs sampler.",
 }
 _TRANSFORMS = {
     "log": "the natural logarithm",

@@ -21,6 +21,7 @@ LEADING_TABLES = {
     "curve": (),
     "scores": (),
     "prediction": ("variable", "shift", "lower", "upper", "sum_of_parts"),
+    "contrast": (),
     "plan": ("step", "targets", "new_effects", "open_effects"),
 }
 """The first of these that a result has is printed, with these columns or else all."""

@@ -1,0 +1,1 @@
+"""Which edges differ between groups of cells, such as lines, types or donors."""

@@ -1,0 +1,115 @@
+"""The groups of a study under one network, and what is believed of their slopes."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from equiloop.basics.errors import InputError
+from equiloop.data import groups
+from equiloop.data.pieces import Piece
+from equiloop.models.differences import Slopes, compare
+from equiloop.models.full.apart import Part, fitted_apart
+from equiloop.models.full.fit import Fit
+from equiloop.models.full.posterior import slope_spread
+from equiloop.models.full.sparser import equals
+from equiloop.models.full.terms import PANEL, SLOPE_SCALE
+from equiloop.structure.full import FullProblem
+from equiloop.structure.problem import Found, NoGraph, Problem, Unit
+
+FITS = 8
+"""About so many groups are fitted in a unit: two under four systems, or many under one."""
+
+
+class Belief(NamedTuple):
+    """Means over draws. Each is causes by effects, and the slopes by groups too."""
+
+    present: np.ndarray
+    differs: np.ndarray
+    slopes: np.ndarray  # 0 where the edge is absent
+    squares: np.ndarray
+    usual: np.ndarray  # one number: how far the groups' slopes of an edge that is shared lie apart
+
+    @classmethod
+    def mean(cls, beliefs: Sequence[Sequence[np.ndarray]], weights: Sequence[float]) -> "Belief":
+        return cls._make(np.average(part, 0, weights) for part in zip(*beliefs, strict=True))
+
+    def sizes(self) -> tuple[np.ndarray, np.ndarray]:
+        """The slopes' means and standard deviations, if the edge is there."""
+        mean, square = (
+            x / np.maximum(self.present, 1e-12)[..., None] for x in (self.slopes, self.squares)
+        )
+        return mean, np.sqrt(np.maximum(square - mean**2, 0))
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    problem: FullProblem
+    cells: dict[str, int]
+    parts: list[Part]
+
+    @classmethod
+    def of(cls, problem: Problem, by: str) -> "Groups":
+        if not isinstance(problem, FullProblem):
+            raise InputError("Only the full model compares groups. Choose it with --model full.")
+        whole = problem.standard.study
+        studies = groups.split(whole, by)
+        cells = {name: sum(len(c.cells) for c in s.conditions) for name, s in studies.items()}
+        return cls(problem, cells, [Part.of(study, whole) for study in studies.values()])
+
+    def compared(self, found: Found, unit: Unit) -> Piece:
+        """Under the search's optimum and the systems that are as good for all cells."""
+        rng, draws = self.problem.random(3, unit.number), max(len(unit.subsamples), 1)
+        best = Fit.unpack(self.problem.setting, found.more)
+        count = min(max(FITS // len(self.parts), 1), draws)
+        beliefs, weights = [], []
+        for whole, times in Counter(islice(equals(best, rng), count)).items():
+            fits = fitted_apart(whole, self.parts, unit.subsample_restarts)
+            beliefs.append(self._belief(fits, draws * times // count, rng))
+            weights.append(times)
+        belief = Belief.mean(beliefs, weights)
+        return {name: np.asarray(part) for name, part in belief._asdict().items()}
+
+    def believed(self, pieces: Sequence[Piece]) -> Belief:
+        """The mean of some units' pieces."""
+        return Belief.mean(
+            [[p[name] for name in Belief._fields] for p in pieces], [1] * len(pieces)
+        )
+
+    @cached_property
+    def _spread(self) -> np.ndarray:
+        """Within wells and groups. That within conditions has the groups' distance in it too."""
+        return np.sqrt(np.diag(self.problem.measured.moments.pooled))
+
+    def _belief(self, fits: list[Fit], draws: int, rng: np.random.Generator) -> Belief:
+        if any(fit.value == np.inf for fit in fits):
+            raise NoGraph("A group cannot be fitted. Leave out columns that follow from others.")
+        graph = np.any([fit.graph for fit in fits], axis=0)
+        (cause, effect), d = np.nonzero(graph), len(graph)
+        unit, scale = self._spread[effect] / self._spread[cause], self.problem.standard.scale
+        slopes = Slopes(
+            np.array([fit.effects[graph] for fit in fits]) / unit,
+            np.array([_errors(fit, graph) for fit in fits]) / np.outer(unit, unit),
+        )
+        chance = np.maximum(
+            self.problem.constraints.required[graph], (len(cause) + 1) / (d * max(d, PANEL) + 2)
+        )
+        present, differs, mean, square, usual = compare(slopes, effect, chance, draws, rng)
+        unit = (unit * scale[effect] / scale[cause])[:, None]
+        parts = present, differs, mean * unit, square * unit**2
+        matrices = [np.zeros((d, d, *part.shape[1:])) for part in parts]
+        for matrix, part in zip(matrices, parts, strict=True):
+            matrix[graph] = part
+        return Belief._make([*matrices, usual])
+
+
+def _errors(fit: Fit, graph: np.ndarray) -> np.ndarray:
+    """The covariance of the graph's slopes. One that the fit cannot have keeps its prior."""
+    has, (_, spread) = fit.graph[graph], slope_spread(fit)
+    covariance = np.diag(SLOPE_SCALE**2 * ~has)
+    covariance[np.ix_(has, has)] = spread @ spread.T
+    return covariance

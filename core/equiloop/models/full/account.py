@@ -59,7 +59,11 @@ def with_support(fit: Fit, study: Study, edges: pd.DataFrame, units: np.ndarray)
     """The table of edges, with what each rests on."""
     causes, effects = (pd.Index(study.variables).get_indexer(edges[e]) for e in ("cause", "effect"))
     slopes = np.nan_to_num(edges.effect_size.to_numpy(float)) * units[causes] / units[effects]
-    clarity = support(fit, causes, effects, slopes)
+    return resting_on(study, edges, support(fit, causes, effects, slopes))
+
+
+def resting_on(study: Study, edges: pd.DataFrame, clarity: np.ndarray) -> pd.DataFrame:
+    """`clarity` is of edges by reagents."""
     clearest = np.argsort(-clarity, axis=1, kind="stable")[:, :MOST_NAMED]
     names = [
         "; ".join(study.reagents[r].name for r in order if row[r])
@@ -72,17 +76,25 @@ def with_support(fit: Fit, study: Study, edges: pd.DataFrame, units: np.ndarray)
 def target_tables(fit: Fit, study: Study, acts: np.ndarray) -> dict[str, pd.DataFrame]:
     """`acts` has the probabilities, for exposures by variables."""
     layout = fit.setting.layout
+    lost, pushes = (fit.system[kind][layout.is_reagent] for kind in (Kind.ACTIVITY, Kind.SHIFT))
+    left = np.where((lost != 0) & fit.graph.any(1), 1 - lost, np.nan)
+    stated = layout.aimed[layout.is_reagent]
+    return target_tables_of(study, acts[layout.is_reagent], stated, left, pushes)
+
+
+def target_tables_of(
+    study: Study, acts: np.ndarray, stated: np.ndarray, left: np.ndarray, pushes: np.ndarray
+) -> dict[str, pd.DataFrame]:
+    """From matrices of reagents by variables."""
     reagents = pd.Index([reagent.name for reagent in study.reagents], name="reagent", dtype=object)
-    acts, stated = acts[layout.is_reagent], layout.aimed[layout.is_reagent]
     at = np.nonzero(stated | (acts >= LEAST_LISTED))
-    lost, shift = (fit.system[kind][layout.is_reagent][at] for kind in (Kind.ACTIVITY, Kind.SHIFT))
     table = {
         "reagent": reagents[at[0]],
         "target": np.array(study.variables, object)[at[1]],
         "probability": acts[at],
         "stated": stated[at],
-        "activity_left": np.where((lost != 0) & fit.graph[at[1]].any(1), 1 - lost, np.nan),
-        "push": np.where(shift != 0, shift, np.nan),
+        "activity_left": left[at],
+        "push": np.where(pushes != 0, pushes, np.nan)[at],
     }
     return {
         "target_probabilities": pd.DataFrame(acts, reagents, list(study.variables)),
@@ -90,8 +102,8 @@ def target_tables(fit: Fit, study: Study, acts: np.ndarray) -> dict[str, pd.Data
     }
 
 
-def target_notes(fit: Fit, study: Study, acts: np.ndarray, targets: pd.DataFrame) -> list[str]:
-    notes, layout = [], fit.setting.layout
+def unexpected_targets(targets: pd.DataFrame) -> list[str]:
+    notes = []
     for rows, sentence in (
         (
             targets.stated & (targets.probability < LIKELY),
@@ -104,6 +116,11 @@ def target_notes(fit: Fit, study: Study, acts: np.ndarray, targets: pd.DataFrame
     ):
         if pairs := [f"{row.reagent} → {row.target}" for row in targets[rows].itertuples()]:
             notes.append(f"{sentence}: {listed(pairs)}.")
+    return notes
+
+
+def target_notes(fit: Fit, study: Study, acts: np.ndarray, targets: pd.DataFrame) -> list[str]:
+    notes, layout = unexpected_targets(targets), fit.setting.layout
     departs = ~np.isnan(layout.strengths.departures)
     for reagent, where in zip(study.reagents, departs.T, strict=True):
         if reagent.named and where.any():

@@ -56,7 +56,7 @@ class Cells:
             values = below_limits(values, censored, strata.stratum)
         mended = strata.levelled(values)
         if conditions[0].covariates:
-            covariates = np.vstack([_covariates(c) for c in conditions])[order]
+            covariates = np.vstack([covariate_terms(c) for c in conditions])[order]
             mended = without_covariates(mended, strata.levelled(covariates), well)
         np.copyto(mended, values, where=clamped)
         kept = ~strays(mended, well, study.treatments[condition[well]])
@@ -93,7 +93,7 @@ def has_cells(well: np.ndarray) -> bool:
     return bool(len(well) >= 2 * (well[-1] + 1))
 
 
-def _covariates(condition: Condition) -> np.ndarray:
+def covariate_terms(condition: Condition) -> np.ndarray:
     """Depth multiplies counts, so it enters by its logarithm, and bends where counts are few."""
     given = dict(condition.covariates)
     depth = [np.log1p(np.maximum(given.pop(DEPTH), 0))] if DEPTH in given else []

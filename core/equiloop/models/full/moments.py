@@ -110,7 +110,7 @@ class Measured:
         cells = Cells.of(study)
         size, condition = np.bincount(cells.well), cells.condition
         means, counts = well_means(cells.values, cells.well), np.bincount(condition)
-        batches = _batches(cells.labels, condition)
+        batches = batch_members(cells.labels, condition)
         typical = float(np.median(size))
         guess = _well_variance(means, batches, np.median(1 / size) * (typical > 1))
         weight = (1 / typical + guess) / (1 / size + guess)
@@ -160,7 +160,7 @@ def _shows_covariation(freedom: float, variables: int) -> bool:
     return freedom >= min(variables + 3, max(LEAST_REPLICATION * variables, FEW_SAMPLES))
 
 
-def _batches(labels: list[np.ndarray], condition: np.ndarray) -> np.ndarray:
+def batch_members(labels: list[np.ndarray], condition: np.ndarray) -> np.ndarray:
     """Wells by batches. A label that one condition has to itself names a well, and no batch."""
     members = [column == name for column in labels for name in np.unique(column)]
     shared = [wells for wells in members if np.ptp(condition[wells]) > 0 and not wells.all()]

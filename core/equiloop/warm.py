@@ -1,8 +1,13 @@
 """Compiles every kernel, or loads it from the cache: `python -m equiloop.warm`."""
 
 from equiloop.analyses import options_model
+from equiloop.basics.options import ModelOptions
+from equiloop.data.prepare import prepare
+from equiloop.data.study import Condition, Study
+from equiloop.models.constraints import Constraints
 from equiloop.running.seam import Job
 from equiloop.simulate import System, simulate
+from equiloop.structure.screen import ScreenProblem
 
 
 def warm() -> None:
@@ -11,6 +16,13 @@ def warm() -> None:
     for kind, options in jobs:
         job = Job.plan(kind, study, options_model(kind).model_validate(options))
         job.combine([job.run(index) for index in range(len(job.units))])
+    # With no experiment a screen rests on its covariance, which takes all of its kernels.
+    resting, usual = (
+        Study(study.variables, (Condition("all", study.conditions[0].cells),)),
+        ModelOptions(),
+    )
+    nothing = Constraints.none(len(study.variables))
+    ScreenProblem.of(prepare(resting, usual), usual, nothing, 0).judge(nothing.required)
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ class Options(BaseModel):
 
 
 class DataOptions(Options):
-    transform: Literal["auto", "none", "log", "log1p", "arcsinh"] = "auto"
+    transform: Literal["auto", "none", "log", "log1p", "arcsinh", "counts"] = "auto"
     """Applied to every value first; auto chooses from the values. The paper's model has none."""
     cofactor: float = Field(5.0, gt=0)
     """arcsinh divides by this: 5 is usual for mass cytometry, 150 for flow cytometry."""

@@ -8,6 +8,7 @@ import numpy as np
 from equiloop.basics.errors import InputError
 from equiloop.basics.names import counted, listed, quoted
 from equiloop.basics.options import DataOptions
+from equiloop.data.counts import Counting, are_counts, normalized
 from equiloop.data.study import Study
 from equiloop.data.transforms import chosen, transformed
 from equiloop.numerics.dependence import dependent_columns
@@ -25,19 +26,20 @@ class Prepared:
     study: Study
     centre: np.ndarray
     scale: np.ndarray
+    counting: Counting | None = None
 
 
-def prepare(study: Study, options: DataOptions) -> Prepared:
+def prepare(study: Study, options: DataOptions, *, independent: bool = True) -> Prepared:
     """Transform and standardize, or refuse data that no model can be fitted to."""
     _require_cells(study, options)
     options = chosen(study, options)
     if problem := domain_problem(study, options):
         raise InputError(problem)
     _require_variation(study)
-    measured = [c.cells for c in study.conditions]
-    _require_independence(study, measured, "")
+    if independent:
+        _require_independence(study, [c.cells for c in study.conditions], "")
     prepared = rescaled(study, options)
-    if options.transform != "none":
+    if independent and options.transform != "none":
         modelled = [c.cells for c in prepared.study.conditions]
         _require_independence(study, modelled, f"After {options.transform}, ")
     return prepared
@@ -45,7 +47,11 @@ def prepare(study: Study, options: DataOptions) -> Prepared:
 
 def rescaled(study: Study, options: DataOptions) -> Prepared:
     """`prepare` without its refusals. A variable with no spread keeps its scale."""
-    cells = [transformed(np.array(c.cells, order="C"), options) for c in study.conditions]
+    counting = None
+    if options.transform == "counts":
+        cells, counting = normalized(study)
+    else:
+        cells = [transformed(np.array(c.cells, order="C"), options) for c in study.conditions]
     centre, scale = np.zeros(len(study.variables)), np.ones(len(study.variables))
     if options.standardize:
         centre, scale = _centre_and_scale([x for x in cells if len(x)])
@@ -54,7 +60,7 @@ def rescaled(study: Study, options: DataOptions) -> Prepared:
             x -= centre
             x /= scale
     conditions = tuple(replace(c, cells=x) for c, x in zip(study.conditions, cells, strict=True))
-    return Prepared(replace(study, conditions=conditions), centre, scale)
+    return Prepared(replace(study, conditions=conditions), centre, scale, counting)
 
 
 def standardized(study: Study) -> Prepared:
@@ -103,6 +109,11 @@ def _require_cells(study: Study, options: DataOptions) -> None:
 def domain_problem(study: Study, options: DataOptions) -> str | None:
     """Why the transform, or arithmetic after it, cannot be applied to these values."""
     least, greatest = study.ranges[0].min(axis=0), study.ranges[1].max(axis=0)
+    if options.transform == "counts" and not are_counts(study):
+        return (
+            "The transform counts needs whole numbers of 0 or more, and these values are not. "
+            "Give the raw counts, or another --transform."
+        )
     bound = {"log": 0, "log1p": -1}.get(options.transform, -np.inf)
     if len(outside := np.flatnonzero(least <= bound)):
         counts = {

@@ -5,6 +5,7 @@ from typing import TypeVar
 import numpy as np
 
 from equiloop.basics.options import DataOptions
+from equiloop.data.counts import are_counts, has_depth
 from equiloop.data.study import Study
 
 Settings = TypeVar("Settings", bound=DataOptions)
@@ -23,7 +24,7 @@ def transformed(values: np.ndarray, options: DataOptions) -> np.ndarray:
     match options.transform:
         case "log":
             return np.log(values)
-        case "log1p":
+        case "log1p" | "counts":  # a count at the median depth
             return np.log1p(values)
         case "arcsinh":
             return np.arcsinh(values / options.cofactor)
@@ -33,14 +34,17 @@ def transformed(values: np.ndarray, options: DataOptions) -> np.ndarray:
 def chosen(study: Study, options: Settings) -> Settings:
     """The options with a transform in place of `auto`.
 
-    Intensities and counts start at about zero and have a long upper tail. They get the transform
-    that their lowest values allow, if it brings that tail nearer to a normal one.
+    Whole numbers with a depth are counts. Intensities and other counts start at about zero and have
+    a long upper tail. They get the transform that their lowest values allow, if it brings that tail
+    nearer to a normal one.
     """
     if options.transform != "auto":
         return options
     plain = options.model_copy(update={"transform": "none"})
     if not study.variables or not (groups := _samples(study)):
         return plain
+    if has_depth(study) and are_counts(study):
+        return options.model_copy(update={"transform": "counts"})
     quantiles = np.array([np.quantile(x, LEVELS, axis=0) for x in groups])
     low, middle, _, high = np.median(quantiles, axis=0)
     from_zero = (middle > -high / 10) & (low > -high / 2)
@@ -60,6 +64,8 @@ def chosen(study: Study, options: Settings) -> Settings:
 def choice_notes(asked: DataOptions, used: DataOptions) -> list[str]:
     if asked.transform != "auto" or used.transform == "none":
         return []
+    if used.transform == "counts":
+        return ["The values are counts, and are modelled as shares of each cell's depth."]
     cofactor = f", with the cofactor {used.cofactor:g}" * (used.transform == "arcsinh")
     return [f"The values have long upper tails, so their transform is {used.transform}{cofactor}."]
 

@@ -12,11 +12,13 @@ from typing import Any, Protocol, cast
 from equiloop import __version__
 from equiloop.analyses.check import findings
 from equiloop.basics.errors import InputError
-from equiloop.basics.options import Options
+from equiloop.basics.options import Hyperparameters, Options
 from equiloop.data.pieces import Piece
 from equiloop.data.study import Study
 from equiloop.result import Result
 from equiloop.running.settling import settled
+from equiloop.structure.posing import problem_for
+from equiloop.structure.problem import sample_memory
 
 MOST_UNITS = 1_000_000
 """A runner keeps a record of every unit."""
@@ -43,18 +45,11 @@ def analysis(kind: str) -> Analysis:
 
 
 def usual_memory(study: Study, options: Options) -> int:
-    """The bytes that one process needs for a job, beside its libraries.
-
-    That is the cells and each condition's covariances, once whole and once for a subsample, and an
-    edge matrix for each subsample.
-    """
-    width, cells = len(study.variables), sum(len(c.cells) for c in study.conditions)
-    sample = 8 * width * (cells + len(study.conditions) * width)
-    if getattr(options, "model", None) == "full":  # some fits' terms, and three of their Hessians
-        sample += (
-            1000 * width * len(study.conditions) + 12 * (10 * width + len(study.conditions)) ** 2
-        )
-    return 2 * sample + 4 * width**2 * getattr(options, "subsamples", 0)
+    """The bytes that one process needs for a job, beside its libraries."""
+    subsamples = getattr(options, "subsamples", 0)
+    if isinstance(options, Hyperparameters):
+        return problem_for(study, options).memory(study, subsamples)
+    return sample_memory(study, subsamples)
 
 
 def in_gib(size: int) -> str:
@@ -84,6 +79,7 @@ class Job:
         most_memory: int | None = None,
     ) -> "Job":
         """Raises `InputError` if the job cannot be done, or is past a limit."""
+        fingerprint, (study, options) = study.fingerprint, settled(study, options)
         memory = getattr(analysis(kind), "memory", usual_memory)(study, options)
         if most_memory is not None and memory > most_memory:
             raise InputError(
@@ -91,7 +87,6 @@ class Job:
                 f"{in_gib(most_memory)} at most. Choose fewer variables, conditions or subsamples, "
                 "or add a machine with more memory."
             )
-        fingerprint, (study, options) = study.fingerprint, settled(study, options)
         shared, units = analysis(kind).split(study, options)
         if len(units) > most_units:
             raise InputError(

@@ -9,6 +9,8 @@ from equiloop.basics.options import DataOptions, Hyperparameters, Options
 from equiloop.data import gaps, groups
 from equiloop.data.study import Study
 from equiloop.data.transforms import choice_notes, chosen
+from equiloop.structure.full import FullProblem
+from equiloop.structure.posing import problem_for
 
 Settings = TypeVar("Settings", bound=Options)
 
@@ -17,8 +19,9 @@ def settled(study: Study, asked: Settings) -> tuple[Study, Settings]:
     """The study that the model can take, with notes of what was chosen, and the options to use."""
     if isinstance(asked, DataOptions):
         study = _chosen_cells(study, asked.where)
-        keeps_gaps = _is_full(asked) or isinstance(asked, CheckOptions)
-        study = gaps.with_stand_ins(study) if keeps_gaps else gaps.complete_rows(study)
+        study = (
+            gaps.with_stand_ins(study) if _keeps_gaps(study, asked) else gaps.complete_rows(study)
+        )
         study = _with_groups_sorted_out(study, asked)
     options, notes = asked, list(study.notes)
     if isinstance(asked, Hyperparameters) and asked.model == "paper":
@@ -37,6 +40,12 @@ def settled(study: Study, asked: Settings) -> tuple[Study, Settings]:
         options = chosen(study, asked)
         notes += choice_notes(asked, options)
     return study if len(notes) == len(study.notes) else replace(study, notes=tuple(notes)), options
+
+
+def _keeps_gaps(study: Study, options: Options) -> bool:
+    if isinstance(options, Hyperparameters) and gaps.has_gaps(study):
+        return problem_for(gaps.with_stand_ins(study), options) is FullProblem
+    return isinstance(options, CheckOptions)
 
 
 def _is_full(options: Options) -> bool:

@@ -14,6 +14,7 @@ import pandas as pd
 from equiloop.basics.errors import InputError
 from equiloop.basics.options import ModelOptions
 from equiloop.data.prepare import Prepared, standardized
+from equiloop.data.study import Study
 from equiloop.models.action import Action, paired_errors
 from equiloop.models.constraints import Constraints
 from equiloop.models.full import account
@@ -76,6 +77,13 @@ class FullProblem(Problem):
             else standardized(prepared.study)
         )
         return cls(prepared, options, constraints, seed, Measured.of(standard.study), standard)
+
+    @classmethod
+    def memory(cls, study: Study, subsamples: int) -> int:
+        """With some fits' terms, and three of their Hessians."""
+        width, conditions = len(study.variables), len(study.conditions)
+        fits = 1000 * width * conditions + 12 * (10 * width + conditions) ** 2
+        return super().memory(study, subsamples) + 2 * fits
 
     @cached_property
     def setting(self) -> Setting:

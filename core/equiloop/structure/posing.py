@@ -6,41 +6,64 @@ import numpy as np
 
 from equiloop.basics.errors import InputError
 from equiloop.basics.names import counted, listed
-from equiloop.basics.options import Graph, GraphOptions, ModelName, ModelOptions
+from equiloop.basics.options import Graph, GraphOptions, Hyperparameters, ModelName, ModelOptions
 from equiloop.data.edges import adjacency
 from equiloop.data.prepare import Prepared, prepare
 from equiloop.data.study import Study
+from equiloop.data.transforms import chosen
 from equiloop.models.constraints import Constraints
 from equiloop.numerics.graphs import paths
 from equiloop.structure.full import FullProblem
 from equiloop.structure.paper import PaperProblem
 from equiloop.structure.problem import Problem
+from equiloop.structure.screen import ScreenProblem
 
 MODELS: dict[ModelName, type[Problem]] = {"full": FullProblem, "paper": PaperProblem}
 MOST_BYTES = 8 * 2**30
 """Of one sample's moments: a thousand variables in a thousand conditions."""
+MOST_DENSE = 150
+"""Variables. Beyond, a joint fit of all terms takes hours."""
+LEAST_CELLS = 100
+"""Of a screen, beyond one a well."""
+
+
+def problem_for(study: Study, options: Hyperparameters) -> type[Problem]:
+    """The full model is fitted as a screen if there are cells, of counts or of many variables."""
+    if options.model == "full" and study.conditions:
+        d, spare = len(study.variables), len(study.wells) - study.wells.max(initial=0) - 1
+        aimed = any(i.target for c in study.conditions for i in c.interventions)
+        counts = aimed and chosen(study, options).transform == "counts"
+        if spare >= max(d, LEAST_CELLS) and (counts or d > MOST_DENSE):
+            return ScreenProblem
+    return MODELS[options.model]
+
+
+def prepared_for(study: Study, options: Hyperparameters) -> Prepared:
+    """A screen inverts no covariance, and its rarest genes may well be counted in the same cell."""
+    return prepare(study, options, independent=problem_for(study, options) is not ScreenProblem)
 
 
 def pose(study: Study, options: GraphOptions) -> Problem:
-    size = 8 * len(study.conditions) * len(study.variables) ** 2
-    if size > MOST_BYTES:
+    size, kind = 8 * len(study.conditions) * len(study.variables) ** 2, problem_for(study, options)
+    if size > MOST_BYTES and kind is not ScreenProblem:
         raise InputError(
             f"A search of {len(study.variables):,} variables in {len(study.conditions):,} "
             f"conditions would hold {size / 2**30:.0f} GiB of moments, and the limit is "
             f"{MOST_BYTES // 2**30}. Choose fewer with --variables, or in the design."
         )
-    prepared = prepare(study, options)
-    return MODELS[options.model].of(prepared, options, _constraints(study, options), options.seed)
+    prepared = prepared_for(study, options)
+    return kind.of(prepared, options, _constraints(study, options), options.seed)
 
 
 def pose_for_judging(prepared: Prepared, options: ModelOptions) -> Problem:
     anything = Constraints.none(len(prepared.study.variables))
-    return MODELS[options.model].of(prepared, options, anything, 0)
+    return problem_for(prepared.study, options).of(prepared, options, anything, 0)
 
 
 def score_graph(study: Study, graph: Graph, options: ModelOptions) -> float:
     """The graph's negative log evidence."""
-    found = pose_for_judging(prepare(study, options), options).judge(adjacency(study, graph))
+    options = chosen(study, options)
+    found = pose_for_judging(prepared_for(study, options), options).judge(adjacency(study, graph))
     if found.failure:
         raise InputError(f"This graph has no score: {found.failure}. Try it with fewer edges.")
     return found.score

@@ -98,6 +98,11 @@ class Problem(ABC):
     ) -> Self:
         """Raises `InputError` if the model cannot take the study."""
 
+    @classmethod
+    def memory(cls, study: Study, subsamples: int) -> int:
+        """The bytes that one process needs."""
+        return sample_memory(study, subsamples)
+
     @abstractmethod
     def units(self, restarts: int, subsamples: int, subsample_restarts: int) -> list[Unit]:
         """That much work, in parts that need nothing from each other."""
@@ -125,6 +130,10 @@ class Problem(ABC):
         """What the searches of all the data believe together."""
         return Ensemble.union([found.whole for found in searches])
 
+    def reach(self, searches: Sequence[Found], ensemble: Ensemble) -> np.ndarray:
+        """The probability that row affects column. `ensemble` is of all the searches."""
+        return ensemble.path_probabilities()
+
     def contenders(self, searches: Sequence[Found]) -> list[Found]:
         """Those that count."""
         return [found for found in searches if len(found.whole.weights) or len(found.edges)]
@@ -143,6 +152,13 @@ class Problem(ABC):
         if not (scored := [one for one in judged.values() if math.isfinite(one.score)]):
             raise NoGraph("No graph's fit converged. Set an edge limit, or forbid loops.")
         return min(scored, key=lambda one: one.charged)
+
+
+def sample_memory(study: Study, subsamples: int) -> int:
+    """The cells and each condition's covariances, once whole and once for a subsample, and an edge
+    matrix for each subsample."""
+    width, cells = len(study.variables), sum(len(c.cells) for c in study.conditions)
+    return 16 * width * (cells + len(study.conditions) * width) + 4 * width**2 * subsamples
 
 
 def convergence_notes(failures: int) -> list[str]:

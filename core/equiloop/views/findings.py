@@ -5,7 +5,7 @@ from typing import Any
 
 from equiloop.basics.names import counted, listed
 from equiloop.data.outcome import Outcome
-from equiloop.views import contrasts, forecasts, shifts
+from equiloop.views import contrasts, forecasts, regulators, shifts
 from equiloop.views.methods import NOISES, is_full
 from equiloop.views.network import Network, expected_false
 
@@ -59,6 +59,7 @@ def _search(result: Outcome) -> Iterator[str]:
         f"The best single graph has {counted(len(result.best_graph), 'edge')} and a negative log "
         f"evidence of {result.neg_log_evidence:,.1f}."
     )
+    yield from regulators.findings(result)
     yield from shifts.findings(result)
     if "terms" in result.summary and (needed := list(_needed(result.terms))):
         yield f"Beside the edges, the data needed: {'; '.join(needed)}."
@@ -79,7 +80,7 @@ def _needed(terms: dict[str, Any]) -> Iterator[str]:
         yield f"detection limits, for {terms['censored_share']:.0%} of the values"
     if terms["stray_cells"]:
         yield f"{counted(terms['stray_cells'], 'stray cell')} left out"
-    if terms["cells_count_as"] < 0.7:
+    if 0 < terms["cells_count_as"] < 0.7:
         yield f"misfit, so that the cells count as {terms['cells_count_as']:.0%} of their number"
 
 

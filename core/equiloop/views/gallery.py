@@ -4,15 +4,18 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from equiloop.data.outcome import Outcome
-from equiloop.views import charts, contrasts, diagrams, heatmaps, shifts
+from equiloop.views import charts, contrasts, diagrams, heatmaps, regulators, shifts
 from equiloop.views.heatmaps import Scale
 from equiloop.views.methods import planned
 from equiloop.views.network import Network
 from equiloop.views.sheet import Picture
 
 _MOST_PANELS = 24
+_MOST_LINES = 100
+"""Of a matrix in a picture, each way."""
 _BY_CAUSE = {"rows": "cause (row)", "columns": "effect (column)"}
 
 
@@ -32,38 +35,54 @@ def network_picture(network: Network) -> Picture:
 def pictures(result: Outcome, network: Network | None) -> list[Picture]:
     """In the order of the report. A picture follows from a table, whatever the kind of job."""
     drawn = [network_picture(network)] if network else []
+    if network and len(network.nodes) > _MOST_LINES:  # nobody can read all of it
+        drawn = [*regulators.pictures(result), *drawn]
+    else:
+        drawn += regulators.pictures(result)
     for name, describe in _BY_TABLE.items():
         if name in result.tables and not result.tables[name].empty:
             drawn += describe(result)
     return drawn
 
 
+def _fullest(table: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    """The part of a matrix of probabilities that is drawn, and what its caption adds."""
+    if max(table.shape) <= _MOST_LINES:
+        return table, ""
+    table = table.loc[table.sum(axis=1).rank(method="first", ascending=False) <= _MOST_LINES]
+    table = table.loc[:, table.sum().rank(method="first", ascending=False) <= _MOST_LINES]
+    return table, " These are the fullest rows and columns; the CSV file has all."
+
+
 def _edge_probabilities(result: Outcome) -> Iterator[Picture]:
+    table, part = _fullest(result.edge_probabilities)
     yield Picture(
         "edge_probabilities",
         "Edge probabilities",
         "The probability that the row's variable acts directly on the column's. Where the "
-        "experiments do not identify an edge it is hatched, which does not mean absent.",
-        partial(heatmaps.matrix, result.edge_probabilities, Scale("probability"), **_BY_CAUSE),
+        "experiments do not identify an edge it is hatched, which does not mean absent." + part,
+        partial(heatmaps.matrix, table, Scale("probability"), **_BY_CAUSE),
     )
 
 
 def _path_probabilities(result: Outcome) -> Iterator[Picture]:
+    table, part = _fullest(result.path_probabilities)
     yield Picture(
         "path_probabilities",
         "Who affects whom",
-        "The probability that the row's variable affects the column's by any path.",
-        partial(heatmaps.matrix, result.path_probabilities, Scale("probability"), **_BY_CAUSE),
+        "The probability that the row's variable affects the column's by any path." + part,
+        partial(heatmaps.matrix, table, Scale("probability"), **_BY_CAUSE),
     )
 
 
 def _target_probabilities(result: Outcome) -> Iterator[Picture]:
+    table, part = _fullest(result.target_probabilities)
     yield Picture(
         "target_probabilities",
         "What each reagent acts on",
         "The probability that the row's reagent acts directly on the column's variable. A stated "
-        "target that the data cannot test stays at 0.75.",
-        partial(heatmaps.matrix, result.target_probabilities, Scale("probability"), "reagent", ""),
+        "target that the data cannot test stays at 0.75." + part,
+        partial(heatmaps.matrix, table, Scale("probability"), "reagent", ""),
     )
 
 
@@ -214,6 +233,7 @@ _BY_TABLE: dict[str, Callable[[Outcome], Iterator[Picture]]] = {
     "edge_probabilities": _edge_probabilities,
     "path_probabilities": _path_probabilities,
     "target_probabilities": _target_probabilities,
+    "guides": regulators.guide_pictures,
     "direct_effects": _direct_effects,
     "noise_covariance": _noise_covariance,
     "cells": _cells,

@@ -33,6 +33,7 @@ _PURPOSES = {
 _TRANSFORMS = {
     "log": "the natural logarithm",
     "log1p": "log(1 + x)",
+    "counts": "log(1 + count at the median depth), less its regression on log depth within wells",
     "arcsinh": "arcsinh(x / {cofactor:g})",
 }
 _PRIORS = {
@@ -69,6 +70,8 @@ def methods(summary: dict[str, Any]) -> str:
     sentences = [f"The analysis used Equiloop {summary['version']}{seed}."]
     if kind != "design":
         sentences += _values(options)
+    if "covariance_counts" in summary:
+        return " ".join([*sentences, *_screen(options, summary["covariance_counts"])])
     if "slope_scale" in options:
         sentences += _model(options)
     if "acyclic" in options:
@@ -107,19 +110,36 @@ def _model(options: dict[str, Any]) -> Iterator[str]:
     yield f"Mechanisms were {mechanisms}, and the noise was {' or '.join(noises)}."
 
 
-def _search(options: dict[str, Any]) -> Iterator[str]:
+def _screen(options: dict[str, Any], with_covariance: bool) -> Iterator[str]:
+    covariance = "and to the covariance between cells, less its counting noise and hidden factors"
+    yield (
+        "A sparse linear system at equilibrium was fitted to each condition's mean shifts "
+        f"{covariance if with_covariance else 'alone'}, with terms for wells, batches, the guides' "
+        "efficiencies, unstated targets and misfit."
+    )
+    yield (
+        "Edge probabilities are posterior probabilities from independent chains of a Gibbs "
+        f"sampler, {_limits(options)}."
+    )
+
+
+def _limits(options: dict[str, Any]) -> str:
     limits = ["forbidding feedback loops" if options["acyclic"] else "allowing feedback loops"]
     if options.get("max_edges") is not None:
         limits.append(f"with at most {counted(options['max_edges'], 'edge')}")
     for name, word in (("require", "required"), ("forbid", "forbidden")):
         if options.get(name):
             limits.append(f"with {counted(len(options[name]), f'{word} edge')}")
+    return ", ".join(limits)
+
+
+def _search(options: dict[str, Any]) -> Iterator[str]:
     where = {"restarts": "on all cells", "subsample_restarts": "on each random half"}
     if is_full(options):
         del where["subsample_restarts"]
     starts = (f"{counted(options[k], 'start')} {text}" for k, text in where.items() if k in options)
     effort = f" ({text})" if (text := "; ".join(starts)) else ""
-    yield f"Graphs were found by greedy search{effort}, {', '.join(limits)}."
+    yield f"Graphs were found by greedy search{effort}, {_limits(options)}."
 
 
 def _probabilities(kind: str, options: dict[str, Any]) -> str:

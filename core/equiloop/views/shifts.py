@@ -43,13 +43,16 @@ def pictures(result: Outcome) -> Iterator[Picture]:
         "difference. Colour in the third panel is what the network does not explain."
     )
     if len(shown) < len(table):
-        caption += " These are the conditions and variables that moved most; shifts.csv has all."
+        caption += " These are the conditions and variables that moved most; shifts.csv has more."
     unit = "shift, in standard deviations" if result.options["standardize"] else "shift"
     yield Picture("shifts", "Observed beside fitted", caption, partial(_panels, shown, unit))
 
 
 def _panels(table: pd.DataFrame, unit: str) -> Sheet:
-    down, across = (labels(table[side].unique()) for side in ("condition", "variable"))
+    sides = [table[side].unique() for side in ("condition", "variable")]
+    table = table.set_index(["condition", "variable"])  # a large study lists only clear shifts
+    table = table.reindex(pd.MultiIndex.from_product(sides), fill_value=0)
+    down, across = map(labels, sides)
     left, top = (MARGIN + 8 + max(text_width(t, 8) for t in texts) for texts in (down, across))
     cell = max(_CELL, 70 / len(across))
     top, width, height = top + 16, cell * len(across), _CELL * len(down)

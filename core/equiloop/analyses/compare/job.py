@@ -14,10 +14,9 @@ from equiloop.basics.names import find, quoted
 from equiloop.basics.options import Hyperparameters, ModelOptions
 from equiloop.data.edges import adjacency, edge_list
 from equiloop.data.pieces import Piece
-from equiloop.data.prepare import prepare
 from equiloop.data.study import Study
 from equiloop.result import Result
-from equiloop.structure.posing import pose_for_judging
+from equiloop.structure.posing import pose_for_judging, prepared_for
 from equiloop.structure.problem import Problem
 
 
@@ -42,7 +41,7 @@ def split(study: Study, options: CompareOptions) -> tuple[Comparison, list[Unit]
     reference = names[find(options.reference, names, "a graph") if options.reference else 0]
     shared = options.model_dump(include=set(Hyperparameters.model_fields))
     models = product(dict.fromkeys(options.priors), dict.fromkeys(options.noises))
-    prepared = prepare(study, options)
+    prepared = prepared_for(study, options)
     problems = [
         pose_for_judging(prepared, ModelOptions(prior=p, noise=n, **shared)) for p, n in models
     ]

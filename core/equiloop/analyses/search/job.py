@@ -21,6 +21,8 @@ from equiloop.views.view import THRESHOLD
 
 AGREEMENT = 0.9
 """An edge has a sign if this share of its weight agrees on it. Its interval holds as much."""
+MOST_SHIFTS = 100_000
+"""Of more, only those that stand out from their errors are listed."""
 
 
 def split(study: Study, options: SearchOptions) -> tuple[Problem, list[Unit]]:
@@ -49,7 +51,7 @@ def combine(problem: Problem, pieces: Sequence[Piece]) -> Result:
         probability, error = ensemble.expected(), np.full(ensemble.shape, np.nan)
         notes.append("With no subsamples, the probabilities are shares of the evidence: too sure.")
     probability = np.minimum(probability, 1)
-    reach = np.maximum(ensemble.path_probabilities(), probability)
+    reach = np.maximum(problem.reach(searches, ensemble), probability)
 
     loops, all_loops = frequent_loops(ensemble)
     named = [([study.variables[v] for v in loop], share) for loop, share in loops]
@@ -77,7 +79,17 @@ def combine(problem: Problem, pieces: Sequence[Piece]) -> Result:
         "parameters": best.parameters,
         "loops": pd.DataFrame(rows, columns=["loop", "length", "share"]),
     }
-    return Result(summary | account.summary, tables | account.tables)
+    tables |= account.tables | {"shifts": _notable(account.tables["shifts"])}
+    return Result(summary | account.summary, tables)
+
+
+def _notable(shifts: pd.DataFrame) -> pd.DataFrame:
+    if len(shifts) <= MOST_SHIFTS:
+        return shifts
+    clarity = np.maximum(shifts.observed.abs(), 3 * shifts.fitted.abs()) / shifts.standard_error
+    return shifts.loc[clarity[clarity > 3].nlargest(MOST_SHIFTS).index.sort_values()].reset_index(
+        drop=True
+    )
 
 
 def _shares(shifts: pd.DataFrame) -> dict[str, float]:

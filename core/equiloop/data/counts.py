@@ -1,0 +1,86 @@
+"""Counts as the models take them: log(1 + count at the median depth), less what still follows
+the depth. What counting does to those values is worked out on the way."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from equiloop.data.study import DEPTH, Condition, Study
+
+LEAST_DEPTH = 0.01
+"""Of the median. An emptier cell is taken to have so much."""
+
+
+@dataclass(frozen=True, eq=False)
+class Counting:
+    """For each variable, whose count is Poisson about depth × rate. All is within wells."""
+
+    gain: np.ndarray  # of the transformed mean, for each unit that log rate moves
+    spread: np.ndarray  # the variance of log rate between cells, which counting noise is not in
+
+
+def are_counts(study: Study) -> bool:
+    whole = all((c.cells == np.rint(c.cells)).all() for c in study.conditions)
+    return bool(study.ranges[0].min(initial=0) >= 0) and whole
+
+
+def has_depth(study: Study) -> bool:
+    return any(DEPTH in c.covariates for c in study.conditions)
+
+
+def relative_depths(conditions: Sequence[Condition]) -> list[np.ndarray]:
+    """Each cell's, over the median. They are all 1 where no depth is known."""
+    depths = [c.covariates.get(DEPTH, np.ones(len(c.cells))) for c in conditions]
+    usual = np.median(np.concatenate(depths)) or 1
+    return [np.maximum(depth / usual, LEAST_DEPTH) for depth in depths]
+
+
+def normalized(study: Study) -> tuple[list[np.ndarray], Counting]:
+    """Each condition's values.
+
+    For a Poisson count y of mean μ, E[μ f(y + 1)] = E[y f(y)]. So the gain is the mean of y times
+    the step that its last count made, and counting's share of any covariance with y is known.
+    """
+    conditions, depths = study.conditions, relative_depths(study.conditions)
+    cells = [
+        np.log1p(c.cells / s[:, None], order="C") for c, s in zip(conditions, depths, strict=True)
+    ]
+    gain, counted, rate, together = np.zeros((4, len(study.variables)))
+    for c, x, s in zip(conditions, cells, depths, strict=True):
+        steps = c.cells * (x - np.log1p(np.maximum(c.cells - 1, 0) / s[:, None]))
+        gain, counted = gain + steps.sum(0), counted + (1 / s) @ steps
+    regress_out(cells, [np.log(s)[:, None] ** [1, 2] for s in depths], conditions)
+    for c, x, s in zip(conditions, cells, depths, strict=True):
+        rate, together = rate + (1 / s) @ c.cells, together + (1 / s) @ (c.cells * within(x, c))
+    total = sum(map(len, cells))
+    freedom = max(total - sum(c.wells.max(initial=-1) + 1 for c in conditions), 1)
+    gain = np.maximum(gain / total, 1e-9)
+    linear = np.maximum(together / freedom - counted / total, 0) / np.maximum(
+        gain * rate / total, 1e-18
+    )
+    bend = np.maximum(1 - gain, 1e-3)  # few counts follow the rate, and not its logarithm
+    return cells, Counting(gain, np.log1p(bend * linear) / bend)
+
+
+def well_means(values: np.ndarray, condition: Condition) -> np.ndarray:
+    wells, sizes = condition.wells, np.bincount(condition.wells)
+    shares = 1 / sizes[wells], (wells, np.arange(len(wells)))
+    return csr_array(shares, (len(sizes), len(wells))) @ values
+
+
+def within(values: np.ndarray, condition: Condition) -> np.ndarray:
+    return values - well_means(values, condition)[condition.wells]
+
+
+def regress_out(
+    cells: list[np.ndarray], covariates: list[np.ndarray], conditions: Sequence[Condition]
+) -> None:
+    """In place, a condition at a time. Slopes come from within wells, where no reagent acts."""
+    centred = [within(z, c) for z, c in zip(covariates, conditions, strict=True)]
+    products = sum(z.T @ x for z, x in zip(centred, cells, strict=True))
+    slopes = np.linalg.lstsq(sum(z.T @ z for z in centred), products)[0]
+    mean = np.vstack(covariates).mean(0)
+    for x, z in zip(cells, covariates, strict=True):
+        x -= (z - mean) @ slopes

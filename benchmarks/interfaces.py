@@ -17,10 +17,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from equiloop.analyses import KINDS
+from equiloop.basics.spelling import flag_name
 from equiloop.running.api import HERE
 from equiloop.simulate import System, screen, simulate
 from equiloop_service.cli.analyses import METHODS
-from equiloop_service.cli.flags import flag_name
 from equiloop_service.client import Client
 from equiloop_service.demo import temporary_service
 

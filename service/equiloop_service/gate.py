@@ -3,6 +3,7 @@
 import hashlib
 import time
 from http import HTTPStatus
+from typing import Any
 
 import structlog
 from anyio import to_thread
@@ -14,7 +15,10 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.routing import compile_path, get_route_path
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from equiloop.analyses import KINDS
 from equiloop.basics.errors import InputError
+from equiloop.basics.spelling import with_fields
+from equiloop.running.arguments import in_words
 from equiloop_service import observe
 from equiloop_service.errors import (
     Conflict,
@@ -54,10 +58,10 @@ async def problem(request: Request, error: Exception) -> Response:
     match outage(error) or error:
         case InputError() | Crashed() as refusal:
             status = next(STATUSES[kind] for kind in type(refusal).__mro__ if kind in STATUSES)
-            detail = str(refusal)
+            detail = with_fields(str(refusal))
         case RequestValidationError() as invalid:
-            faults = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in invalid.errors()[:10]]
-            status, detail = 422, "; ".join(faults)
+            faults = [fault | {"loc": _field_of(fault)} for fault in invalid.errors()]
+            status, detail = 422, with_fields(in_words(faults, "`{}`".format))
         case HTTPException() as refused:
             status, detail, headers = (
                 refused.status_code,
@@ -74,6 +78,14 @@ async def problem(request: Request, error: Exception) -> Response:
     detail = detail.encode(errors="replace").decode()
     body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail)
     return Response(body.model_dump_json(), status, headers, PROBLEM)
+
+
+def _field_of(fault: dict[str, Any]) -> tuple[Any, ...]:
+    """Without the part of the request, and without the kind of job that chose its model."""
+    place = fault["loc"]
+    inside = place[2:] if place[2:] and place[1] in KINDS else place[1:]
+    is_within = inside[1:] or fault["type"] == "value_error"  # which names its own fields
+    return inside[1:] if inside[:1] == ("options",) and is_within else inside
 
 
 def _methods(request: Request) -> str | None:

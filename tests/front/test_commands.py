@@ -12,10 +12,10 @@ import pytest
 
 import equiloop
 from equiloop.analyses import KINDS, options_model
+from equiloop.basics.spelling import flag_name
 from equiloop.reading.options import ReadOptions
 from equiloop.running import local
 from equiloop_service.cli import COMMANDS, printing
-from equiloop_service.cli.flags import flag_name
 from equiloop_service.cli.jobs import STATUSES
 from equiloop_service.schemas import Status
 from tests.service.harness import EQUILOOP

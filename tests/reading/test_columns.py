@@ -127,7 +127,7 @@ def test_genes_as_rows_are_refused_with_a_way_to_read_them(form, tmp_path):
     if form != "frame":
         data = tmp_path / f"counts.{form}"
         getattr(counts, {"xlsx": "to_excel"}.get(form, f"to_{form}"))(data)
-    with pytest.raises(InputError, match="--transpose"):
+    with pytest.raises(InputError, match="`transpose`"):
         read_study(data)
     study = read_study(data, transpose=True)
     assert study.variables == ("B2M", "JAK2", "STAT1")
@@ -140,7 +140,7 @@ def test_a_transposed_table_may_have_a_row_of_conditions(write, cells, design):
         read_study(path, design, transpose=True).fingerprint
         == read_study(cells, design).fingerprint
     )
-    with pytest.raises(InputError, match="--transpose"):
+    with pytest.raises(InputError, match="`transpose`"):
         read_study(write("gene,a,b\nRaf,1,2\nMek,3,5\n"), variables=["Raf"])
 
 
@@ -148,9 +148,9 @@ def test_a_transposed_table_may_have_a_row_of_conditions(write, cells, design):
 def test_advice_on_genes_works():
     var = pd.DataFrame({"symbol": ["MATR3", "B2M", "MATR3"]}, ["E1", "E2", "E3"])
     data = anndata.AnnData(noise(var.index).to_numpy(), var=var)
-    with pytest.raises(InputError, match="add --gene-column 'symbol'"):
+    with pytest.raises(InputError, match="add `gene_column` 'symbol'"):
         read_study(data, variables=["B2M"])
-    with pytest.raises(InputError, match="add --gene-column 'symbol'"):
+    with pytest.raises(InputError, match="add `gene_column` 'symbol'"):
         read_study(data, inhibiting("B2M"))
     with pytest.raises(InputError, match=r"fits 'MATR3 \(E1\)' and 'MATR3 \(E3\)'"):
         read_study(data, variables=["MATR3"], gene_column="symbol")

@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+MOST_FAULTS = 20
+"""One refusal names up to this many."""
+
 
 class InputError(ValueError):
     """A refusal. The message names the file, column or condition, and says what to do."""

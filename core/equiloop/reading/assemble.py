@@ -79,7 +79,7 @@ def read_study(
             entries = designs.read_entries(stated, intake)
         tables = _label(opened, {e.condition for e in entries}, intake)
         found = list(_sizes(tables))
-        matched = designs.match_conditions(entries, found)
+        matched = designs.match_conditions(entries, found, intake)
         if entries:
             tables = [t for t in tables if not matched.keys().isdisjoint(t.conditions)]
         selection, depths = _select(tables, intake)

@@ -60,12 +60,16 @@ def read_entries(source: Source, intake: Intake) -> list[Entry]:
         raise InputError(f"{sheets.where} lists no conditions. Add one row for each.")
     for entry in entries:
         if not entry.condition:
-            raise InputError(f"{entry.where}: the condition is empty. Name it in every row.")
+            intake.fault(f"{entry.where}: the condition is empty. Name it in every row.")
+    if not (entries := [entry for entry in entries if entry.condition]):
+        intake.refuse_faults()
     intake.admit_conditions(len({entry.condition for entry in entries}))
     return entries
 
 
-def match_conditions(entries: Sequence[Entry], found: Sequence[str]) -> dict[str, list[Entry]]:
+def match_conditions(
+    entries: Sequence[Entry], found: Sequence[str], intake: Intake
+) -> dict[str, list[Entry]]:
     """The design's rows for each condition of the data that it lists."""
     exact, folded = set(found), {fold(name): name for name in found}
     matched = defaultdict(list)
@@ -73,27 +77,35 @@ def match_conditions(entries: Sequence[Entry], found: Sequence[str]) -> dict[str
         name = entry.condition
         if name not in exact:
             name = folded.get(fold(name)) or folded.get(fold(stem(name)), "")
-        if not name:
-            problem = unknown(entry.condition, found, "a condition in the data")
-            if len(found) == 1:
-                problem += " If a column names the conditions, give it with --condition-column."
-            raise InputError(f"{entry.where}: {problem}")
         matched[name].append(entry)
+    strange = matched.pop("", [])
+    # If no row fits, the fault is one, and lies in how the data are read.
+    for entry in strange if matched else strange[:1]:
+        problem = unknown(entry.condition, found, "a condition in the data")
+        if len(found) == 1:
+            problem += " If a column names the conditions, give it with --condition-column."
+        intake.fault(f"{entry.where}: {problem}")
+    if not matched:
+        intake.refuse_faults()
     return dict(matched)
 
 
 def from_entries(matched: dict[str, list[Entry]], selection: Selection, intake: Intake) -> Design:
+    """Refuses with every fault that the design's rows have shown so far."""
     given: list[tuple[str, Intervention, doses.Amount | None]] = []
     for condition, entries in matched.items():
         # A reagent at the dose 0 was not given.
         entries = [entry for entry in entries if not entry.amount or entry.amount[0]]
-        rows = [_interventions(entry, selection, intake.options) for entry in entries]
-        if any(rows) and not all(rows):
-            raise InputError(
-                f"{entries[rows.index([])].where}: {quoted(condition)} is a control here, but has "
-                "a target in another row. Remove one of them."
+        rows: dict[Entry, list[Intervention]] = {}
+        for entry in entries:
+            with intake.going_on():
+                rows[entry] = _interventions(entry, selection, intake.options)
+        if any(rows.values()) and (idle := [entry for entry, row in rows.items() if not row]):
+            intake.fault(
+                f"{idle[0].where}: {quoted(condition)} is a control here, but has a target in "
+                "another row. Remove one of them."
             )
-        for entry, row in zip(entries, rows, strict=True):
+        for entry, row in rows.items():
             given += [(condition, intervention, entry.amount) for intervention in row]
             intake.notes += [
                 f"The target {quoted(part)} is taken as {quoted(intervention.target)}."
@@ -112,8 +124,9 @@ def from_entries(matched: dict[str, list[Entry]], selection: Selection, intake: 
             units[_dosed_as(intervention, condition)].add(amount[1])
     factors = {}
     for reagent, own in units.items():
-        with located(f"The design, {quoted(reagent)}"):
+        with intake.going_on(), located(f"The design, {quoted(reagent)}"):
             factors[reagent] = doses.factors(own)
+    intake.refuse_faults()
     design: Design = dict.fromkeys(matched, ())
     for condition, intervention, amount in given:
         dose = (

@@ -29,13 +29,13 @@ def amounts(doses: Sequence[tuple[str, str]], intake: Intake) -> list[Amount | N
     values, wrong = numbers.parse(texts, numbers.decimal_mark([texts]) if mark == "auto" else mark)
     for (where, text), part, is_wrong in zip(doses, parts, wrong, strict=True):
         if is_wrong or not (part or numbers.is_missing(text)):
-            raise InputError(
+            intake.fault(
                 f"{where}: the dose {quoted(text)} is not an amount, such as 0.5 or 10 nM. "
                 "Correct or empty it."
             )
     return [
-        part and (float(value), (part[2] or "").casefold())
-        for part, value in zip(parts, values, strict=True)
+        (float(value), (part[2] or "").casefold()) if part and not is_wrong else None
+        for part, value, is_wrong in zip(parts, values, wrong, strict=True)
     ]
 
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from equiloop.basics.errors import InputError, located
+from equiloop.basics.errors import MOST_FAULTS, InputError, located
+from equiloop.basics.names import natural
 from equiloop.reading.options import Limits, ReadOptions
 
 
@@ -22,6 +23,25 @@ class Intake:
     scratch: Path
     notes: list[str] = field(default_factory=list)
     _used: Counter[str] = field(default_factory=Counter)
+    _faults: list[str] = field(default_factory=list)
+
+    def fault(self, message: str) -> None:
+        """Keep a fault of the design for `refuse_faults`, so that one message names them all."""
+        self._faults.append(message)
+        if len(self._faults) == MOST_FAULTS:
+            self.refuse_faults("There may be more.")
+
+    @contextmanager
+    def going_on(self) -> Iterator[None]:
+        """A refusal inside becomes such a fault."""
+        try:
+            yield
+        except InputError as error:
+            self.fault(str(error))
+
+    def refuse_faults(self, *ending: str) -> None:
+        if self._faults:
+            raise InputError("\n".join([*sorted(self._faults, key=natural), *ending]))
 
     def unpack(self, size: int) -> None:
         """Count bytes that are about to be read."""

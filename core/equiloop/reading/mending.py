@@ -48,7 +48,7 @@ def redesigned(study: Study, design: Source, limits: Limits = DEFAULT_LIMITS) ->
     selection = Selection(variables, [], aliases, {}, [], [], lambda name: "")
     with intake_for(DEFAULT_OPTIONS, limits) as intake:
         names = [condition.name for condition in study.conditions]
-        matched = designs.match_conditions(designs.read_entries(design, intake), names)
+        matched = designs.match_conditions(designs.read_entries(design, intake), names, intake)
         done = designs.from_entries(matched, selection, intake)
     kept = [replace(c, interventions=done[c.name]) for c in study.conditions if c.name in done]
     if (batches := designs.batches(matched)) or _has_batch_column(design, limits):

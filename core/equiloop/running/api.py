@@ -12,6 +12,7 @@ from equiloop.analyses import KINDS, options_model
 from equiloop.basics.errors import InputError
 from equiloop.basics.names import unknown
 from equiloop.basics.options import Options
+from equiloop.basics.spelling import naming_fields
 from equiloop.data.study import Study
 from equiloop.reading.options import DEFAULT_OPTIONS, ReadOptions
 from equiloop.result import Result
@@ -81,6 +82,7 @@ class Analyses(ABC):
 
 
 class ThisMachine(Analyses):
+    @naming_fields()
     def run(
         self,
         kind: str,
@@ -101,6 +103,7 @@ class ThisMachine(Analyses):
 HERE: Analyses = ThisMachine()
 
 
+@naming_fields()
 def job_options(kind: str, data: Data, values: dict[str, Any]) -> tuple[Options, ReadOptions]:
     if kind not in KINDS:
         raise InputError(unknown(kind, KINDS, "a kind of job"))
@@ -109,6 +112,7 @@ def job_options(kind: str, data: Data, values: dict[str, Any]) -> tuple[Options,
     return parse_with_reading(options_model(kind), values)
 
 
+@naming_fields()
 def as_study(data: Data, design: Design, how: ReadOptions) -> Study:
     """The study that some arguments stand for; an empty one for a job that needs no data."""
     if data is not None and not isinstance(data, Study):
@@ -135,11 +139,13 @@ def read_study(data: Data, design: Design = None, **options: Any) -> Study:
     return as_study(data, design, parse(ReadOptions, options))
 
 
+@naming_fields()
 def design_template(data: Data, **options: Any) -> pd.DataFrame:
     """A design to fill in, with a row for each condition. The options are `read_study`'s."""
     return reading.design_template(data, parse(ReadOptions, options))
 
 
+@naming_fields()
 def score(data: Data, design: Design = None, *, graph: Any, **options: Any) -> float:
     """The negative log evidence of `graph`; lower is better.
 

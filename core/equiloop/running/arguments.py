@@ -1,7 +1,7 @@
 """From what users pass, in Python or as flags, to checked options. Imports nothing heavy."""
 
 import csv
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, is_dataclass
 from numbers import Real
 from os import PathLike
@@ -12,7 +12,7 @@ from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 
 from equiloop import reading
-from equiloop.basics.errors import InputError
+from equiloop.basics.errors import MOST_FAULTS, InputError
 from equiloop.basics.names import repeated, unknown
 from equiloop.basics.options import Edge, Graph, ModelOptions
 from equiloop.reading.options import ReadOptions
@@ -135,22 +135,29 @@ def _refuse_unknown(names: Iterable[str], known: Collection[str], spell: Spellin
 
 
 def parse(model: type[Model], values: Mapping[str, Any], spell: Spelling = str) -> Model:
-    """The options, with graph files read, or an `InputError` that names the first fault."""
+    """The options, with graph files read, or an `InputError` that names every fault."""
     fields = model.model_fields
     _refuse_unknown(values, fields, spell)
     try:
         return model(**{n: _converted(fields[n].annotation, v) for n, v in values.items()})
     except ValidationError as error:
-        fault = error.errors()[0]
+        raise InputError(in_words(error.errors(), spell)) from None
+
+
+def in_words(faults: Sequence[Mapping[str, Any]], spell: Spelling) -> str:
+    """Pydantic's errors, a sentence each."""
+    return " ".join(dict.fromkeys(_sentence(fault, spell) for fault in faults[:MOST_FAULTS]))
+
+
+def _sentence(fault: Mapping[str, Any], spell: Spelling) -> str:
     reason = fault["msg"].removeprefix("Value error, ").removesuffix(".")
-    if not fault["loc"]:
-        raise InputError(f"{reason}.")
-    name, *inner = (str(part) for part in fault["loc"] if not isinstance(part, int))
-    where = ", ".join([spell(name), *inner])
+    if not (path := [part for part in fault["loc"] if not isinstance(part, int)]):
+        return f"{reason}."
+    where = ", ".join([spell(path[0]), *path[1:]])
     if fault["type"] == "missing":
-        raise InputError(f"{where} is missing.")
+        return f"{where} is missing."
     given = f", not {fault['input']!r:.80}" if reason.startswith("Input should") else ""
-    raise InputError(f"{where}: {reason.replace('Input should', 'it should')}{given}.")
+    return f"{where}: {reason.replace('Input should', 'it should')}{given}."
 
 
 def parse_with_reading(

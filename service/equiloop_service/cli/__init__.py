@@ -13,6 +13,7 @@ from equiloop import __version__
 from equiloop.analyses import KINDS
 from equiloop.basics.errors import InputError
 from equiloop.basics.names import unknown
+from equiloop.basics.spelling import with_flags
 from equiloop_service import admin
 from equiloop_service.cli import analyses, drawing, jobs, serving, studies
 from equiloop_service.cli.flags import Builder
@@ -74,7 +75,7 @@ class Equiloop(click.Group):
         except click.ClickException as error:
             _leave(f"Error: {error.format_message()}", error.exit_code)
         except InputError as error:
-            _leave(f"Error: {error}", REFUSED)
+            _leave(f"Error: {with_flags(str(error))}", REFUSED)
         except OSError as error:
             _leave(f"Error: {error}", 1)
         except click.Abort as error:

@@ -11,10 +11,11 @@ import click
 from equiloop import __version__
 from equiloop.analyses import KINDS, options_model
 from equiloop.basics.errors import InputError
+from equiloop.basics.spelling import flag_name
 from equiloop.running.arguments import WITHOUT_DATA, ScoreOptions, parse_with_reading
 from equiloop.running.folders import result_folder
 from equiloop_service.cli import flags, jobs, printing
-from equiloop_service.cli.flags import Command, Flag, flag_name
+from equiloop_service.cli.flags import Command, Flag
 
 METHODS = tuple(kind for kind in ("search", "llc") if kind in KINDS)
 """The kinds that `run` chooses between. Every other kind is a command of its name."""

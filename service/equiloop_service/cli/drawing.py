@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from equiloop.basics.errors import InputError
+from equiloop.basics.spelling import flag_name
 from equiloop.running.arguments import parse
 from equiloop.running.folders import result_folder
 from equiloop.views.view import View, in_address
@@ -31,7 +32,7 @@ def draw_command() -> click.Command:
 
 
 def _draw(result: Path, out: Path, view: str = "", **values: Any) -> None:
-    shown = parse(View, (in_address(view) if view else {}) | values, flags.flag_name)
+    shown = parse(View, (in_address(view) if view else {}) | values, flag_name)
     if (out / "result.json").exists():
         raise InputError(f"{out} holds a result, which should stay whole. Choose another folder.")
     from equiloop.result import Result

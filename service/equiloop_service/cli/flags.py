@@ -11,24 +11,13 @@ from click.core import ParameterSource
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
+from equiloop.basics.spelling import flag_name
 from equiloop.reading.options import ReadOptions
 from equiloop.running.arguments import bare, is_graph, is_record, item_type, split_commas
 
 Builder = Callable[[], click.Command]
 
-_SINGULAR = {
-    "graphs": "graph",
-    "interventions": "intervene",
-    "reagents": "reagent",
-    "priors": "prior",
-    "noises": "noise",
-}
-"""Flags that are given once for each item."""
 _SCALARS: dict[Any, Any] = {int: int, float: float, Path: click.Path(path_type=Path)}
-
-
-def flag_name(field: str) -> str:
-    return "--" + _SINGULAR.get(field, field).replace("_", "-")
 
 
 class Flag(click.Option):

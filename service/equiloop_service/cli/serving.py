@@ -5,6 +5,7 @@ from typing import Any
 import click
 from pydantic import SecretStr
 
+from equiloop.basics.spelling import flag_name
 from equiloop.running.arguments import bare, parse
 from equiloop_service.cli import flags
 from equiloop_service.cli.flags import Command
@@ -37,7 +38,7 @@ def serve(**values: Any) -> None:
     """
     from equiloop_service.settings import Settings
 
-    settings = parse(Settings, values, flags.flag_name)
+    settings = parse(Settings, values, flag_name)
     from equiloop_service import server
 
     server.serve(settings)

@@ -10,6 +10,7 @@ from equiloop import reading
 from equiloop.basics.errors import InputError
 from equiloop.basics.names import counted, listed
 from equiloop.basics.options import InterventionType
+from equiloop.basics.spelling import flag_name
 from equiloop.reading.options import ReadOptions
 from equiloop.running.arguments import parse
 from equiloop_service.cli import flags, printing
@@ -28,7 +29,7 @@ def template_command() -> click.Command:
 
 
 def _template(data: Sequence[str], out: Path | None = None, **values: Any) -> None:
-    how = parse(ReadOptions, values, flags.flag_name)
+    how = parse(ReadOptions, values, flag_name)
     if out and out.exists():
         raise InputError(f"{out} exists already. Choose another name.")
     if out and (out.suffix.lower() != ".csv" or not out.parent.is_dir()):

@@ -32,6 +32,20 @@ def test_the_latest_design_file_counts(form, server, tmp_path):
     assert stored_design(form, server) == [("dmso", None, None), ("drug", "b", "activity")]
 
 
+def test_every_wrong_row_is_named_and_marked_at_once(form):
+    rows = ["dmso,,,", "u,typo,activity,", "v,a,activity,lots", "w,b,perfect,1", "gone,a,perfect,"]
+    design = "\n".join(["condition,target,type,dose", *rows])
+    drop(form, sample_files("dmso", "u", "v", "w") | {"design.csv": design})
+    expect(form.get_by_label("Dose in v")).to_have_value("lots")
+    press(form, "Upload and check")
+    expect(form.locator(".refused th")).to_have_text(["u", "v", "gone not in the data"])
+    lines = form.locator("#alert span").inner_text().splitlines()
+    assert [line.split(":")[0] for line in lines] == [f"Design, “{c}”" for c in ("u", "v", "gone")]
+    form.get_by_label("Target in u").fill("c")
+    press(form, "Upload and check")
+    expect(form.locator(".refused")).to_have_count(2)
+
+
 def test_a_lone_file_is_no_control_once_others_come(form):
     first, second = sample_files("u0126", "dmso").items()
     drop(form, dict([first]))

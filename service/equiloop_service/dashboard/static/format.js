@@ -38,17 +38,13 @@ export function optionText(value) {
   return value.map(item).join(value.some(isRecord) ? "\n" : ", ");
 }
 
-/** The server's message, with the flags and paths of options as the forms name them. */
+/** The server's message, with its fields and flags named as in the forms. Quoted names stay. */
 export const inFormWords = (message) =>
-  message
-    .replace(/(?<= )--([a-z][a-z-]+)/g, (_, flag) => `“${words(flag.replaceAll("-", "_"))}”`)
-    .replace(
-      /(^|; )body\.(?:\w+\.(?=options))?(?:options\.)?([^:]+):(?: Value error,)?/g,
-      (_, gap, path) => {
-        const parts = path.split(".").map((part) => (/^\d+$/.test(part) ? +part + 1 : part));
-        return `${gap && "\n"}${words(parts.join(", "))}:`;
-      },
-    );
+  message.replace(
+    /(?<!\w)'[^']*'(?!\w)|`([a-z_]+)`|(?<![\w-])--([a-z][a-z-]+)/g,
+    (all, field, flag) =>
+      field || flag ? `“${words((field ?? flag).replaceAll("-", "_"))}”` : all,
+  );
 
 export const moment = (time) =>
   new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });

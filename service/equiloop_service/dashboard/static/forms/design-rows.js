@@ -29,8 +29,9 @@ export function designFile(rows) {
   return new File([[COLUMNS.join(","), ...rows.map(line)].join("\n")], FILE);
 }
 
-/** Which of the rows given to `designFile` a refusal is about, and why. */
-export function blamed({ message }) {
-  const [, file, number, cause] = message.match(/^(.+?), row (\d+): (.*)$/s) ?? [];
-  return file === FILE ? { index: number - 2, cause } : null;
-}
+/** Each line of a refusal: its `cause`, and the `index` of its row among those of `designFile`. */
+export const faultsOf = ({ message }) =>
+  message.split("\n").map((line) => {
+    const [, file, number, cause] = line.match(/^(.+?), row (\d+): (.*)$/s) ?? [];
+    return file === FILE ? { index: number - 2, cause } : { cause: line.replace(FILE, "Design") };
+  });

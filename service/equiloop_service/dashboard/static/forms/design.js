@@ -3,7 +3,7 @@
 
 import { button, datalist, fill, glossary, h, headerRow, select } from "../dom.js";
 import { count, words } from "../format.js";
-import { blamed, COLUMNS, CONTROL, designFile, LEAVE_OUT, UNKNOWN } from "./design-rows.js";
+import { COLUMNS, CONTROL, designFile, faultsOf, LEAVE_OUT, UNKNOWN } from "./design-rows.js";
 import { readDesign, statedRow, takesTarget, textRow } from "./design-rows.js";
 import { fileButton } from "./drop.js";
 
@@ -126,7 +126,7 @@ export function designEditor({ state, save }, changed = () => {}) {
         rows.map((row, index) => ({ ...row, type: typeOf(row), line: body.rows[index] })),
       );
 
-  /** Gives what `request(file)` gives. A row that the server refuses is marked. */
+  /** Gives what `request(file)` gives. The rows that the server refuses are marked. */
   async function sendWith(request) {
     const rows = chosen();
     if (!rows.length) throw new Error("Every condition is left out. Keep at least one.");
@@ -134,12 +134,12 @@ export function designEditor({ state, save }, changed = () => {}) {
     try {
       return await request(designFile(rows));
     } catch (error) {
-      const fault = blamed(error);
-      if (!fault) throw error;
-      const { line, condition } = rows[fault.index];
-      line.classList.add("refused");
-      line.scrollIntoView({ block: "center" });
-      throw new Error(`Design, “${condition}”: ${fault.cause}`);
+      const faults = faultsOf(error).map(({ index, cause }) => ({ ...rows[index], cause }));
+      for (const { line } of faults) line?.classList.add("refused");
+      element.querySelector(".refused")?.scrollIntoView({ block: "center" });
+      const told = ({ line, condition, cause }) =>
+        line ? `Design, “${condition}”: ${cause}` : cause;
+      throw new Error(faults.map(told).join("\n"));
     }
   }
 

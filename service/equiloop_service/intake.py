@@ -1,6 +1,7 @@
 """The service's work on cells. Each function here is run `apart`."""
 
 import pickle
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple
@@ -13,7 +14,9 @@ from equiloop import reading
 from equiloop.analyses import options_model
 from equiloop.analyses.check import findings
 from equiloop.basics.errors import InputError
+from equiloop.basics.names import natural
 from equiloop.basics.options import DataOptions
+from equiloop.data import groups
 from equiloop.data.gaps import with_stand_ins
 from equiloop.data.prepare import domain_problem
 from equiloop.data.study import Study
@@ -43,7 +46,6 @@ class Scatter(DataOptions):
     limit: int = Field(5000, ge=1, le=cellfiles.SAMPLE_CELLS)
     """The most cells to give, over all conditions."""
     standardize: ClassVar[bool] = False  # type: ignore[misc]
-    where: ClassVar[list[str]] = []  # type: ignore[misc]
     transform: Literal["auto", "none", "log", "log1p", "arcsinh"] = "none"
     """The cells are given as measured, unless this asks otherwise."""
 
@@ -81,11 +83,21 @@ def _record(study: Study, origin: Origin) -> dict[str, Any]:
             "variables": study.variables,
             "conditions": [{"name": c.name, "cells": len(c.cells)} for c in study.conditions],
             "design": [row.model_dump() for row in _rows(as_table(study))],
+            "reagents": [reagent.name for reagent in study.reagents],
+            "groups": _groups(study),
             "notes": study.notes,
             "data_check": findings(study),
             "origin": origin.model_dump(),
         },
     }
+
+
+def _groups(study: Study) -> dict[str, list[str]]:
+    texts: dict[str, set[str]] = defaultdict(set)
+    for c in study.conditions:
+        for name, own in (*c.groups.items(), *c.labels.items()):
+            texts[name].update(filter(None, own))
+    return {name: sorted(own, key=natural)[:100] for name, own in texts.items()}
 
 
 def plan(kind: str, folder: Path | None, options: dict[str, Any], **limits: Any) -> Planned:
@@ -99,6 +111,7 @@ def plan(kind: str, folder: Path | None, options: dict[str, Any], **limits: Any)
 def cells(folder: Path, sizes: dict[str, int], scatter: Scatter) -> Cells:
     """From the stored sample, for the conditions that have `sizes` cells in the study."""
     study = cellfiles.sample(folder, sizes)
+    study = groups.where(study, scatter.where) if scatter.where else study
     scatter = chosen(with_stand_ins(study), scatter)
     columns = [study.index(scatter.x), study.index(scatter.y)]
     shown = sorted(set(columns))

@@ -103,7 +103,10 @@ class Dataset(DatasetSummary):
     """What reading the files left out or changed."""
     data_check: list[Finding]
     origin: Origin = Origin()
-    """Empty for what version 0.1 stored."""
+    """Empty for what version 0.1 stored, like the next two."""
+    reagents: list[str] = []
+    groups: dict[str, list[str]] = {}
+    """The columns that `where` and `by` may name, each with up to 100 of its values."""
 
 
 class ConditionCells(Schema):

@@ -58,6 +58,8 @@ Prior = Literal["linear", "nonlinear"]
 Noise = Literal["gaussian", "sech"]
 
 
+_IMPLIED: dict[str, Any] = {"paper": {"transform": "none"}}
+"""The defaults that a model puts in place of the usual ones. Forms read them from the schema."""
 _OF_THE_PAPER = (
     "prior",
     "priors",
@@ -81,7 +83,7 @@ class ResamplingOptions(RandomOptions):
 
 
 class Hyperparameters(DataOptions):
-    model: ModelName = "full"
+    model: ModelName = Field("full", json_schema_extra={"implies": _IMPLIED})
     """full allows for wells, batches, hidden factors, noise and unknown targets; paper does not."""
     slope_scale: float = Field(10.0, ge=1e-3, le=1e6)
     """The paper's linear prior: the standard deviation of a slope (λ)."""
@@ -108,7 +110,7 @@ class Hyperparameters(DataOptions):
         model = values.get("model", "paper" if asked else "full")
         if asked and model == "full":
             raise ValueError(f"Only the paper's model has this {asked[0]}. Choose one of the two")
-        return ({"model": model, "transform": "none"} if model == "paper" else {}) | values
+        return {"model": model, **_IMPLIED.get(str(model), {})} | values
 
 
 class ModelOptions(Hyperparameters):

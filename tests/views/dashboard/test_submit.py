@@ -5,6 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from equiloop.analyses import KINDS, options_model
+from tests.service.harness import small_study
 from tests.views.dashboard.steps import opened, press
 
 
@@ -52,13 +53,13 @@ def test_named_graphs_and_lists_of_choices(page, server, dataset):
     )
     page.get_by_label("Name", exact=True).last.fill("empty")
     press(page, "Start job")  # the form shows the full model, so no other is used in silence
-    expect(page.get_by_role("alert")).to_contain_text(re.compile("^Options: Only the paper"))
+    expect(page.get_by_role("alert")).to_contain_text(re.compile("Only the paper"))
     page.get_by_label("Model", exact=True).select_option("paper")
     press(page, "Start job")
     options = server.finish(opened(page))["options"]
     assert options["graphs"] == {"mine": [["a", "b"]], "empty": []}
     assert options["noises"] == ["gaussian", "sech"]
-    assert (options["model"], options["transform"]) == ("paper", "auto")
+    assert (options["model"], options["transform"]) == ("paper", "none")
 
 
 def test_a_list_of_interventions_and_a_change_of_kind(page, server, dataset):
@@ -73,6 +74,30 @@ def test_a_list_of_interventions_and_a_change_of_kind(page, server, dataset):
     options = server.finish(opened(page))["options"]
     assert options["interventions"] == [{"target": "b", "type": "activity", "strength": 0.25}]
     assert options["subsamples"] == 2
+
+
+def test_reagents_and_groups_are_offered_and_a_dose_is_predicted(page, server):
+    cells = small_study(cells=200).data
+    cells["cell_type"] = ["T", "B"] * (len(cells) // 2)
+    rows = ["control,,,,", "a perfect,a,abundance,siA,1", "b perfect,b,abundance,siB,0.5"]
+    design = "\n".join(["condition,target,type,reagent,dose", *rows])
+    files = [("files", ("cells.csv", cells.to_csv(index=False))), ("design", ("d.csv", design))]
+    page.goto(f"{server.url}/#/jobs/new?dataset={server.upload(files)}&kind=predict")
+    page.get_by_label("Subsamples", exact=True).fill("2")
+    press(page, "Start job")
+    expect(page.locator(".refused > legend")).to_have_text(["Reagents", "Interventions"])
+    page.get_by_role("group", name="Reagents").get_by_role("button", name="Add").click()
+    name = page.get_by_label("Name", exact=True)
+    assert name.evaluate("box => [...box.list.options].map(o => o.value)") == ["siA", "siB"]
+    name.fill("siB")
+    page.get_by_label("Dose").fill("0.5")
+    page.get_by_label("Choice to add to Where").select_option("cell_type=T")
+    page.get_by_role("group", name="Where").get_by_role("button", name="Add").click()
+    press(page, "Start job")
+    options = server.finish(opened(page))["options"]
+    assert options["reagents"] == [{"name": "siB", "dose": 0.5}]
+    expect(page.get_by_role("main")).to_contain_text("Only 300 of 600 cells are used")
+    expect(page.get_by_role("table", name="Prediction").locator("tbody tr")).to_have_count(3)
 
 
 def test_a_plan_needs_no_dataset(page, server):
@@ -132,8 +157,30 @@ def test_a_second_try_after_a_lost_answer_starts_no_second_job(page, server):
     assert [j["id"] for j in server.get("/v1/jobs", dataset_id=dataset)["items"]] == [job]
 
 
-def test_a_refusal_names_the_fields(page, server, dataset):
+def test_the_transform_follows_the_model_until_it_is_chosen(page, server, dataset):
+    page.goto(f"{server.url}/#/jobs/new?dataset={dataset}&kind=search")
+    model, transform = (page.get_by_label(name, exact=True) for name in ("Model", "Transform"))
+    page.get_by_label("Subsamples", exact=True).fill("0")
+    for name, default in (("paper", "none"), ("full", "auto"), ("paper", "none")):
+        model.select_option(name)
+        expect(transform).to_have_value(default)
+    page.reload()
+    expect(transform).to_have_value("none")
+    transform.select_option("auto")
+    model.select_option("full")
+    model.select_option("paper")
+    press(page, "Start job")
+    assert server.get(f"/v1/jobs/{opened(page)}")["options"]["transform"] == "auto"
+    page.get_by_role("link", name="Run again").click()
+    expect(transform).to_have_value("auto")
+
+
+def test_a_refusal_names_and_marks_every_field(page, server, dataset):
     page.goto(f"{server.url}/#/jobs/new?dataset={dataset}&kind=llc")
     page.get_by_label("Cofactor").fill("0")
+    page.get_by_role("textbox", name="Where").fill("no equation")
     press(page, "Start job")
-    expect(page.get_by_role("alert")).to_contain_text(re.compile("^Cofactor: "))
+    expect(page.locator("#alert span")).to_have_text(
+        "“Cofactor”: it should be greater than 0, not 0. “Where”: write it as COLUMN=VALUE."
+    )
+    expect(page.locator(".refused > :is(label, legend)")).to_have_text(["Cofactor", "Where"])

@@ -3,6 +3,7 @@
 
 import { action, button, h, showNotice } from "../dom.js";
 import { parse } from "../json.js";
+import { markFields } from "./fields.js";
 import { forgetFiles, randomId } from "./shelf.js";
 
 const PREFIX = "equiloop-draft ";
@@ -85,12 +86,14 @@ export function draftForm(page, draft, { verb, list, ready = () => true, send },
   const onsubmit = action(async () => {
     if (!(await ready()) || !form.reportValidity()) return;
     fields.inert = startOver.disabled = true;
+    markFields(form, "");
     try {
       const made = await draft.send((key) => send({ key, progress }));
       const href = `#/${list}/${made.id}`;
       if (!page.signal.aborted) location.hash = href;
       else showNotice("Stored: ", h("a", { href }, made.name || made.id));
     } catch (error) {
+      markFields(form, error.message);
       throw page.signal.aborted ? new Error(`“${verb}” has failed. ${error.message}`) : error;
     } finally {
       fields.inert = startOver.disabled = false;

@@ -7,17 +7,29 @@ import { graphControl, nameList, repeated } from "./lists.js";
 
 /**
  * The form starts from `values`, writes each edit into them, and then calls `edited()`. Those that
- * it has no field for stay. `variables` are offered wherever a name is asked for. Options in
+ * it has no field for stay. `suggestions` has values to offer, by the name of a field. Options in
  * `folded` start hidden. `changed()` gives the options that differ from their defaults, and
  * `shown()` the others too, for a model in which one option's default follows from another.
  */
-export function optionsForm(schema, values, { variables, edited, folded = [] }) {
-  const names = datalist(variables);
-  const context = { definitions: schema.$defs, variables, names };
-  const fields = propertyFields(schema, values, context);
+export function optionsForm(schema, values, { suggestions = {}, edited, folded = [] }) {
+  const lists = Object.fromEntries(
+    Object.entries(suggestions).map(([name, offered]) => [name, datalist(offered)]),
+  );
+  const context = { definitions: schema.$defs, suggestions, lists };
+  const fields = propertyFields(schema, { ...implied(schema, values), ...values }, context);
   for (const { name, element, read } of fields) {
-    element.addEventListener("input", () => ((values[name] = read()), edited()));
+    element.addEventListener("input", () => ((values[name] = read()), follow(), edited()));
   }
+
+  /** A choice that the user has not made follows from the others. */
+  function follow() {
+    const usual = implied(schema, values);
+    for (const { name, element, fallback } of fields.filter(({ name }) => !(name in values))) {
+      const menu = element.querySelector(":scope > select");
+      if (menu) menu.value = usual[name] ?? fallback ?? "";
+    }
+  }
+
   const grid = (some) =>
     h(
       "div.fields",
@@ -30,7 +42,12 @@ export function optionsForm(schema, values, { variables, edited, folded = [] }) 
   const details =
     more.length > 0 &&
     h("details", { open: more.some(isChanged) }, h("summary", "More options"), grid(more));
-  const element = h("div", names, grid(fields.filter((field) => !more.includes(field))), details);
+  const element = h(
+    "div",
+    Object.values(lists),
+    grid(fields.filter((field) => !more.includes(field))),
+    details,
+  );
   // A browser cannot point at a wrong value that is folded away.
   element.addEventListener(
     "invalid",
@@ -40,6 +57,22 @@ export function optionsForm(schema, values, { variables, edited, folded = [] }) 
   const isValid = () =>
     [...element.querySelectorAll("input, select")].every((input) => input.reportValidity());
   return { element, changed, shown, isValid };
+}
+
+/** The defaults that these values put in place of the usual ones. */
+export const implied = ({ properties = {} }, values) =>
+  Object.assign(
+    {},
+    ...Object.entries(properties).map(([name, { implies }]) => implies?.[values[name]]),
+  );
+
+/** Mark the fields of `form` that a refusal names, and no others. */
+export function markFields(form, message) {
+  for (const field of form.querySelectorAll("[data-title]")) {
+    if (field.classList.toggle("refused", message.includes(`“${field.dataset.title}”`))) {
+      field.closest("details")?.setAttribute("open", "");
+    }
+  }
 }
 
 const valuesOf = (fields) => Object.fromEntries(fields.map(({ name, read }) => [name, read()]));
@@ -68,16 +101,18 @@ function propertyFields(schema, values, context) {
       name in values ? values[name] : property.default,
       context,
     );
-    return { name, read, fallback: property.default, element: labelled(name, property, element) };
+    const field = labelled(name, property, element);
+    field.dataset.title = words(name);
+    return { name, read, fallback: property.default, element: field };
   });
 }
 
-function labelled(name, { description, type, isRequired }, element) {
+function labelled(name, { description, type, isRequired, items }, element) {
   const help = description && h("small", { id: newId() }, description.replaceAll("`", ""));
   if (!element.matches("input, select")) {
     const wide = element.querySelector(".rows") ? ".wide" : "";
     return h(
-      `fieldset.field${wide}${isRequired ? ".first" : ""}`,
+      `fieldset.field${wide}${isRequired || items?.$ref ? ".first" : ""}`,
       h("legend", words(name)),
       element,
       help,
@@ -135,7 +170,7 @@ function control(schema, value, context) {
     value,
     required,
     placeholder: schema.default,
-    list: schema.name === "target" && context.names.id,
+    list: context.lists[schema.name]?.id,
   });
   return { element, read: () => element.value || empty };
 }

@@ -38,10 +38,11 @@ export function repeated(values, make, addText = "Add") {
   return { element: h("div.grow", rows, buttons), read, set, buttons };
 }
 
-export function nameList({ name, nullable }, values, { variables }) {
+export function nameList({ name, nullable }, values, { suggestions }) {
+  const offered = suggestions[name] ?? [];
   const area = h(
     "textarea",
-    { rows: 3, placeholder: "one name a line", "aria-label": words(name) },
+    { rows: 3, placeholder: "one a line", "aria-label": words(name) },
     values.join("\n"),
   );
   const names = () =>
@@ -49,21 +50,21 @@ export function nameList({ name, nullable }, values, { variables }) {
       .split("\n")
       .map((line) => line.trim())
       .filter(Boolean);
-  const pick = select(variables, null, { "aria-label": `Variable to add to ${words(name)}` });
+  const pick = select(offered, null, { "aria-label": `Choice to add to ${words(name)}` });
   const add = button("Add", () => {
     area.value = [...new Set([...names(), pick.value])].join("\n");
     announce(area);
   });
-  const element = h("div.grow", area, variables.length > 0 && h("div.row", pick, add));
+  const element = h("div.grow", area, offered.length > 0 && h("div.row", pick, add));
   return { element, read: () => (nullable && !names().length ? null : names()) };
 }
 
-export function graphControl(edges, { names }) {
+export function graphControl(edges, { lists }) {
   function edge(ends = []) {
     const [cause, effect] = ["cause", "effect"].map((end, index) =>
       h("input", {
         value: ends[index],
-        list: names.id,
+        list: lists.target?.id,
         required: true,
         placeholder: end,
         "aria-label": words(end),

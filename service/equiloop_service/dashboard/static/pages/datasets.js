@@ -2,7 +2,7 @@
 
 import { get, getFile, remove, save } from "../api.js";
 import { bullets, button, card, chips, glossary, h, heading } from "../dom.js";
-import { count, datasetTitle, jobName, moment, optionText, words } from "../format.js";
+import { count, datasetTitle, inFormWords, jobName, moment, optionText, words } from "../format.js";
 import { table } from "../table.js";
 import { mayChange } from "./status.js";
 
@@ -52,7 +52,7 @@ export const optionList = (options) =>
 export const findingList = (findings) =>
   bullets(
     "ul.warning",
-    findings.map((f) => f.message),
+    findings.map((f) => inFormWords(f.message)),
   );
 
 export async function datasetPage({ show, signal, me }, id) {
@@ -86,11 +86,18 @@ export async function datasetPage({ show, signal, me }, id) {
         card(
           "Data check",
           findingList(dataset.data_check) || h("p", "Nothing to report."),
-          bullets("ul", dataset.notes),
+          bullets("ul", dataset.notes.map(inFormWords)),
           !me.read_only &&
             h("a", start("check"), "Draw the cells, and each condition against the control"),
         ),
         card("Variables", chips(dataset.variables)),
+        Object.keys(dataset.groups).length > 0 &&
+          card(
+            "Groups of cells",
+            glossary(
+              Object.entries(dataset.groups).map(([name, values]) => [name, values.join(", ")]),
+            ),
+          ),
         originCard(dataset.origin),
         jobs.items.length > 0 &&
           card(

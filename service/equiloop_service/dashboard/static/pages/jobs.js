@@ -39,7 +39,7 @@ export async function jobsPage({ show, signal, me, query, remember }) {
 
   const narrowing = (name, label) => ({
     "aria-label": label,
-    oninput: ({ target }) => remember({ cursor: null, [name]: target.value }),
+    oninput: ({ target }) => remember({ cursor: null, [name]: target.value || null }),
   });
   const filter = (name, label, choices) => select(choices, query.get(name), narrowing(name, label));
   const search = h("input", {

@@ -4,7 +4,7 @@ import { get, post } from "../api.js";
 import { card, fill, h, heading, select, showError } from "../dom.js";
 import { datasetName, kindName } from "../format.js";
 import { draftForm, nameInput, openDraft } from "../forms/draft.js";
-import { optionsForm } from "../forms/fields.js";
+import { implied, optionsForm } from "../forms/fields.js";
 import { datasetOf } from "./datasets.js";
 
 // Few users change these, so they start folded away.
@@ -44,7 +44,7 @@ export async function submitPage(page) {
   // It may be older than those listed, or deleted.
   const wanted = await datasetOf(state.dataset, signal);
   if (wanted && !datasets.some(({ id }) => id === wanted.id)) datasets.push(wanted);
-  let variables = wanted?.variables ?? [];
+  let suggestions = suggestionsFrom(wanted);
   let form;
   const choices = [["", "No dataset"], ...datasets.map((d) => [d.id, datasetName(d)])];
   const dataset = select(choices, state.dataset, {
@@ -54,7 +54,7 @@ export async function submitPage(page) {
   /** The draft keeps the options of every kind, and each kind takes those that it has. */
   function draw() {
     const kind = kindOf(state.kind);
-    const context = { variables, edited: draft.save, folded: FINE_TUNING };
+    const context = { suggestions, edited: draft.save, folded: FINE_TUNING };
     form = optionsForm(kind.options_schema, state.options, context);
     dataset.required = kind.needs_dataset;
     fill(options, form.element);
@@ -65,7 +65,7 @@ export async function submitPage(page) {
     draft.save();
     const chosen = await datasetOf(id, signal);
     if (id !== dataset.value) return;
-    variables = chosen?.variables ?? [];
+    suggestions = suggestionsFrom(chosen);
     draw();
   }
 
@@ -111,10 +111,24 @@ export async function submitPage(page) {
   );
 }
 
+function suggestionsFrom(dataset) {
+  if (!dataset) return {};
+  const { variables, conditions, reagents, groups } = dataset;
+  return {
+    target: variables,
+    untargetable: variables,
+    name: reagents,
+    baseline: conditions.map(({ name }) => name),
+    by: Object.keys(groups),
+    where: Object.entries(groups).flatMap(([name, values]) => values.map((v) => `${name}=${v}`)),
+  };
+}
+
 /** The draft of a job like this one. Its kind's defaults are not carried over to another kind. */
 function repeating(job, { options_schema: schema }) {
+  const usual = implied(schema, job.options);
   const chosen = Object.entries(job.options).filter(
-    ([name, value]) => value !== schema.properties[name]?.default,
+    ([name, value]) => value !== (usual[name] ?? schema.properties[name]?.default),
   );
   return {
     kind: job.kind,

@@ -13,7 +13,7 @@ export async function uploadPage(page) {
   const schema = await getJson("dashboard/reading-options.json", page.signal);
   const draft = openDraft({ files: [], reading: {}, design: noDesign(), name: "" });
   const { state } = draft;
-  const reading = optionsForm(schema, state.reading, { variables: [], edited: draft.save });
+  const reading = optionsForm(schema, state.reading, { edited: draft.save });
   const editor = designEditor(draft, arrange);
   const zone = dropZone(draft, {
     changed: read,

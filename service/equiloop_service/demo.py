@@ -18,7 +18,7 @@ import psutil
 from equiloop.result import Result
 from equiloop.simulate import Simulation, as_measured, signalling
 from equiloop.views.findings import findings
-from equiloop.views.network import THRESHOLD
+from equiloop.views.view import THRESHOLD
 from equiloop_service.cli import printing
 from equiloop_service.cli.jobs import connected
 

@@ -147,8 +147,8 @@ def test_reagents_are_drawn_as_asked_and_cover_no_node():
         return Network.of(dosed_pathway(), View(**view)).nodes[5:]
 
     assert reagents() == ["[U0126]"]
-    assert reagents(threshold=0.9) == reagents(reagents="none") == []
-    network = Network.of(dosed_pathway(), View(reagents="all"))
+    assert reagents(threshold=0.9) == reagents(show_reagents="none") == []
+    network = Network.of(dosed_pathway(), View(show_reagents="all"))
     assert network.nodes[5:] == ["[U0126]", "[PLX]"]
     assert covered(network) == len(network.nodes)
 

@@ -27,7 +27,7 @@ def network_picture(network: Network) -> Picture:
     )
     if network.focus:
         caption += f" Only {network.focus} are shown."
-    if len(network.targets) and network.view.reagents == "surprising":
+    if len(network.targets) and network.view.show_reagents == "surprising":
         caption += " A reagent is drawn if it has a target that the design does not state."
     return Picture("network", "Network", caption, partial(diagrams.network, network))
 

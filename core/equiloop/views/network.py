@@ -69,7 +69,7 @@ class Network:
         """The aims that are drawn."""
         likely = _likely(self.aims, self.threshold)
         chosen = {"all": likely.cause, "surprising": likely.cause[~likely.stated], "none": []}
-        return self._near(likely[likely.cause.isin(chosen[self.view.reagents])])
+        return self._near(likely[likely.cause.isin(chosen[self.view.show_reagents])])
 
     def _near(self, edges: pd.DataFrame) -> pd.DataFrame:
         if not self.view.around:

@@ -4,16 +4,33 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+import pandas as pd
+
 from equiloop.data.outcome import Outcome
-from equiloop.views import gallery
+from equiloop.views import gallery, layout
 from equiloop.views.findings import findings, title
 from equiloop.views.methods import methods
 from equiloop.views.network import Network
 from equiloop.views.sheet import Picture
-from equiloop.views.tables import plain_values
+from equiloop.views.tables import is_matrix, plain_values
 from equiloop.views.view import USUAL, View
 
-FORMAT = 1
+FORMAT = 2
+_LEAST = 0.05
+"""The dashboard's slider goes down to this."""
+_SHORT_TABLE = 2000
+_READABLE = 100
+"""A network of more variables opens around the one that has the most effects."""
+_EDGE_COLUMNS = (
+    "cause",
+    "effect",
+    "probability",
+    "sign",
+    "effect_size",
+    "loop_level",
+    "rests_on",
+    "reagents",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,15 +56,38 @@ class Overview:
     def to_json(self) -> bytes:
         """For the dashboard, which so needs no layout, loop search or wording of its own."""
         pictures = [{"name": p.name, "title": p.title, "caption": p.caption} for p in self.pictures]
-        content = {"format": FORMAT, **self.words, "pictures": pictures, "network": None}
-        if network := self.network:
-            columns = ("cause", "effect", "probability", "sign", "loop_level")
-            content["network"] = {
-                "threshold": network.threshold,
-                "caveat": network.caveat,
-                "variables": network.variables,
-                "positions": [network.places[v].round(1).tolist() for v in network.variables],
-                "edges": {name: plain_values(network.candidates[name]) for name in columns},
-                "bends": [[*p, b] for p, b in zip(network.pairs, network.bends, strict=True)],
-            }
+        tables = [_table(name, t) for name, t in self.result.tables.items() if not is_matrix(t)]
+        content = {"format": FORMAT, **self.words, "pictures": pictures, "tables": tables}
+        content["network"] = self.network and _network(self.network)
         return json.dumps(content, separators=(",", ":"), allow_nan=False).encode()
+
+
+def _table(name: str, table: pd.DataFrame) -> dict[str, Any]:
+    values = list(_columns(table).values()) if len(table) <= _SHORT_TABLE else None
+    return {"name": name, "columns": list(table), "length": len(table), "values": values}
+
+
+def _columns(table: pd.DataFrame) -> dict[str, list[Any]]:
+    return {str(name): plain_values(column) for name, column in table.items()}
+
+
+def _network(network: Network) -> dict[str, Any]:
+    nodes = pd.DataFrame(
+        [
+            (name, label, layout.node_width(name), *network.places[name])
+            for name, label in network.labels.items()
+        ],
+        columns=["name", "label", "width", "x", "y"],
+    )
+    edges, aims = (t[t.probability >= _LEAST] for t in (network.candidates, network.aims))
+    is_large = len(network.variables) > _READABLE and len(network.edges) > 0
+    return {
+        "threshold": network.threshold,
+        "caveat": network.caveat,
+        "variables": network.variables,
+        "focus": network.edges.cause.mode()[0] if is_large else None,
+        "nodes": _columns(nodes.round(1)),
+        "edges": _columns(edges.filter(_EDGE_COLUMNS)),
+        "aims": _columns(aims),
+        "bends": [[*pair, bend] for pair, bend in zip(network.pairs, network.bends, strict=True)],
+    }

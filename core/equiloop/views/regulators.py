@@ -100,7 +100,7 @@ def _neighbourhood(result: Outcome) -> Picture:
     near = edges[(edges.cause == gene) | (edges.effect == gene)]
     clearest = (near.effect_size.abs() * near.probability).nlargest(_MOST_NEIGHBOURS).index
     tables = result.tables | {"edges": near.loc[clearest.sort_values()]}
-    network = Network.of(Outcome(result.summary, tables), View(around=gene, reagents="none"))
+    network = Network.of(Outcome(result.summary, tables), View(around=gene, show_reagents="none"))
     part = f" These are the strongest {len(clearest)} of {len(near):,}." * (
         len(near) > len(clearest)
     )

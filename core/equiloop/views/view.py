@@ -20,7 +20,7 @@ class View(Options):
     """Draw only this variable and its neighbours."""
     side: Literal["both", "causes", "effects"] = "both"
     """Which of its neighbours."""
-    reagents: Literal["surprising", "all", "none"] = "surprising"
+    show_reagents: Literal["surprising", "all", "none"] = "surprising"
     """Which reagents to draw. A surprising one has a target that the design does not state."""
     layout: float | None = Field(None, gt=0, le=1)
     """The edges of this probability decide where the nodes go; if empty, those that are drawn."""

@@ -11,10 +11,7 @@ from equiloop.reading.options import ReadOptions
 from equiloop.reading.outs import SUBFOLDER
 
 _STATIC = Path(__file__).with_name("static")
-_LIBRARIES = {
-    "plotly.js": ("plotly", "plotly/package_data/plotly.min.js"),
-    "vis-network.js": ("pyvis", "pyvis/lib/vis-9.1.2/vis-network.min.js"),
-}
+_PLOTLY = "plotly/package_data/plotly.min.js"
 # Stated here because some systems' tables call JavaScript text/plain, which browsers refuse.
 _MEDIA_TYPES = {
     ".html": "text/html",
@@ -23,7 +20,7 @@ _MEDIA_TYPES = {
     ".svg": "image/svg+xml",
 }
 _HEADERS = {
-    # Both libraries write style elements. No script runs that is not one of our files.
+    # Plotly writes style elements. No script runs that is not one of our files.
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; "
         "img-src 'self' data: blob:; connect-src 'self'; "
@@ -41,8 +38,7 @@ def mount(app: FastAPI) -> None:
         for path in _STATIC.rglob("*")
         if path.suffix in _MEDIA_TYPES
     }
-    for name, (package, path) in _LIBRARIES.items():
-        files[f"libraries/{name}"] = Path(str(distribution(package).locate_file(path)))
+    files["libraries/plotly.js"] = Path(str(distribution("plotly").locate_file(_PLOTLY)))
     router = APIRouter(include_in_schema=False)
 
     @router.get("/dashboard/reading-options.json")
@@ -59,7 +55,7 @@ def mount(app: FastAPI) -> None:
     async def file(name: str) -> FileResponse:
         if name not in files:
             raise HTTPException(404, "The dashboard has no such file.")
-        # Our modules must change together at an upgrade; the libraries are large.
+        # Our modules must change together at an upgrade; the library is large.
         caching = "max-age=86400" if name.startswith("libraries/") else "no-cache"
         headers = _HEADERS | {"Cache-Control": caching}
         return FileResponse(files[name], 200, headers, _MEDIA_TYPES[files[name].suffix])

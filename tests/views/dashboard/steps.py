@@ -1,8 +1,13 @@
 """What a user does on several screens."""
 
+from collections import namedtuple
+from xml.etree import ElementTree
+
 from playwright.sync_api import expect
 
 from tests.service.harness import small_study, until
+
+Figure = namedtuple("Figure", "edges aims places words")
 
 
 def press(page, name):
@@ -12,12 +17,19 @@ def press(page, name):
 def opened(page):
     """The id of the job or dataset that the page goes to."""
     page.locator("#alert div, main:not(:has(form)) h1").first.wait_for()
-    assert page.get_by_role("alert").inner_text() == ""
+    assert not (alert := page.get_by_role("alert").inner_text()), alert
     return page.url.rpartition("/")[2]
 
 
 def visit(page, server, job, status="succeeded"):
     page.goto(f"{server.url}/#/jobs/{server.finish(job, status)['id']}")
+
+
+def planted(server, dataset, result):
+    """A finished job that has this result, whose numbers no quick job would be sure to give."""
+    job = server.finish(server.submit(dataset, subsamples=1))["id"]
+    result.save(server.data / "jobs" / job)
+    return job
 
 
 def column(page, table, number):
@@ -35,6 +47,18 @@ def saved(page, name):
     with page.expect_download() as download:
         press(page, name)
     return download.value.path()
+
+
+def figure(page):
+    """What the network's saved SVG shows."""
+    root = ElementTree.parse(saved(page, "Save the network as SVG")).getroot()
+    edges, aims = (
+        {title.text for title in root.iterfind(f"{{*}}g[@class='{kind}']/{{*}}title")}
+        for kind in ("edge", "aim")
+    )
+    labels = root.iterfind("{*}g/{*}text")
+    places = {label.text: (float(label.get("x")), float(label.get("y"))) for label in labels}
+    return Figure(edges, aims, places, " ".join(text.text for text in root.iterfind("{*}text")))
 
 
 def sample_files(*names, cells=30):
@@ -77,14 +101,3 @@ def held(page, pattern):
     routes = []
     page.route(pattern, lambda route: routes.append(route), times=1)
     return lambda: until(lambda: page.wait_for_timeout(10) or routes)[0]
-
-
-def altered(page, pattern, change):
-    """Let `change` edit the JSON that the server answers to such requests."""
-
-    def answer(route):
-        content = route.fetch().json()
-        change(content)
-        route.fulfill(json=content)
-
-    page.route(pattern, answer)

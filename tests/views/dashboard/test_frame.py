@@ -53,7 +53,7 @@ def test_a_read_only_user_is_offered_no_change(page, server, finished):
     ids=["no answer", "a fault"],
 )
 def test_a_page_outlasts_requests_that_fail(page, server, dataset, finished, fail):
-    for pattern in (f"**/datasets/{dataset}", "**/vis-network.js"):
+    for pattern in (f"**/datasets/{dataset}", "**/plotly.js"):
         page.route(pattern, fail, times=1)
     visit(page, server, finished)
     expect(page.get_by_role("heading", name=re.compile("behind . → ."))).to_be_visible()

@@ -17,6 +17,7 @@ from tests.views.dashboard.steps import (
     opened,
     press,
     sample_files,
+    saved,
     stored_design,
 )
 
@@ -53,10 +54,10 @@ def test_from_dropped_files_to_a_report(page, server):
 
     expect(page.locator(".network")).to_contain_text("3 edges, 3 on loops")
     assert set(column(page, "Edges", 1)[:3]) == {"a → b", "b → c", "c → a"}
-    with page.expect_download() as download:
-        press(page, "Download report")
-    report = server.api.get(f"/v1/jobs/{job['id']}/files/report.html").content
-    assert download.value.path().read_bytes() == report
+    expect(page.get_by_role("img", name="Observed beside fitted")).to_be_visible()
+    report = saved(page, "Download report").read_text()
+    assert "3 lie on feedback loops" in report
+    assert f"{stored['name']} ({stored['id']})" in report and job["id"] in report
 
 
 def test_a_design_file_and_reading_options_are_used(page, server, tmp_path):

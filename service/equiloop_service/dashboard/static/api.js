@@ -118,12 +118,6 @@ export const save = (blob, name, signal) =>
 
 export const getFile = (path, signal) => fetched(`v1/${path}`, signal);
 
-export const jobFile = (job, name, signal) =>
-  getFile(`jobs/${job.id}/files/${encodeURIComponent(name)}`, signal);
-
-export const download = async (job, name, signal) =>
-  save(await jobFile(job, name, signal), name, signal);
-
 /** Call `step` every second until it returns true. Leaving the page throws. */
 export async function poll(signal, step) {
   while (document.hidden || !(await step())) {

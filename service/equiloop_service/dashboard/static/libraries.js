@@ -1,31 +1,23 @@
-// The two large libraries, fetched from the service when a page first needs them.
+// Plotly, fetched from the service when a page first needs it, and the look that drawings share.
 
 import { patiently, Unreachable } from "./api.js";
 import { h } from "./dom.js";
 
-const loading = new Map();
+let loading;
 
-function load(name) {
-  if (!loading.has(name)) {
-    const script = h("script", { src: `dashboard/libraries/${name}.js` });
-    const loaded = new Promise((resolve, reject) => {
-      script.onload = resolve;
-      script.onerror = () => {
-        loading.delete(name);
-        reject(new Unreachable());
-      };
-    });
-    loading.set(name, loaded);
-    document.head.append(script);
-  }
-  return loading.get(name);
-}
+const load = () =>
+  (loading ??= new Promise((resolve, reject) => {
+    const onerror = () => ((loading = null), reject(new Unreachable()));
+    document.head.append(
+      h("script", { src: "dashboard/libraries/plotly.js", onload: resolve, onerror }),
+    );
+  }));
 
-export const loadVisNetwork = (signal) => patiently(() => load("vis-network"), signal);
+const colours = {};
 
 /** One of the colours of style.css. */
 export const colour = (name) =>
-  getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+  (colours[name] ??= getComputedStyle(document.body).getPropertyValue(`--${name}`).trim());
 
 export const FONT = "system-ui, sans-serif";
 
@@ -34,7 +26,7 @@ export const plain = (name) => name.replaceAll("&", "&amp;").replaceAll("<", "&l
 
 /** Draw or redraw a plot. It is taken down when `signal` says that the page was left. */
 export async function plot(element, traces, layout, signal) {
-  await patiently(() => load("plotly"), signal);
+  await patiently(load, signal);
   signal.throwIfAborted();
   if (!element.data) signal.addEventListener("abort", () => window.Plotly.purge(element));
   const font = { family: FONT, size: 12, color: colour("ink") };

@@ -41,11 +41,11 @@ async function route() {
   const [path, ...rest] = location.hash.slice(1).split("?");
   const query = new URLSearchParams(rest.join("?"));
 
-  /** An empty value is left out. */
+  /** A value of null is left out. */
   function remember(values) {
     if (signal.aborted) return;
     for (const [name, value] of Object.entries(values)) {
-      value ? query.set(name, value) : query.delete(name);
+      value == null ? query.delete(name) : query.set(name, value);
     }
     history.replaceState(null, "", `#${path}${query.size ? "?" : ""}${query}`);
   }

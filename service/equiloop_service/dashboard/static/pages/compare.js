@@ -3,9 +3,9 @@
 import { get } from "../api.js";
 import { card, h, heading } from "../dom.js";
 import { datasetName, jobName, kindName, optionText, words } from "../format.js";
-import { loadVisNetwork } from "../libraries.js";
 import { edgeComparison } from "../result/comparison.js";
-import { overviewOf, pictureCard } from "../result/result.js";
+import { resultFiles } from "../result/files.js";
+import { pictureCard } from "../result/result.js";
 import { table } from "../table.js";
 import { datasetOf } from "./datasets.js";
 
@@ -14,23 +14,23 @@ export async function comparePage(page, ...ids) {
   const sides = await Promise.all(
     ids.map(async (id, index) => {
       const job = await get(`jobs/${id}`, signal);
-      const overview = await overviewOf(job, signal);
+      const files = await resultFiles(job, signal);
+      const { overview } = files;
       const matrix = overview.network && (await get(`jobs/${id}/edge-probabilities`, signal));
       const dataset = await datasetOf(job.dataset_id, signal);
-      return { letter: "AB"[index], job, overview, matrix, dataset };
+      return { letter: "AB"[index], job, files, overview, matrix, dataset };
     }),
   );
   const edges = sides.every((side) => side.matrix) && edgeComparison(page, sides);
-  if (edges) await loadVisNetwork(signal);
   const summary = ({ letter, job, overview }) =>
     card(
       [`${letter}: `, h("a", { href: `#/jobs/${job.id}` }, jobName(job))],
       h("p", overview.findings.join(" ")),
     );
-  const pictures = ({ job, overview }) =>
+  const pictures = ({ files, overview }) =>
     h(
       "div.stack",
-      overview.pictures.map((p) => pictureCard(job, p, signal)),
+      overview.pictures.map((p) => pictureCard(files, p)),
     );
   show(
     heading("Two jobs compared"),

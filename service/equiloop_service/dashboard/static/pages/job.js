@@ -1,8 +1,8 @@
 // One job: its progress and its matrix so far, then its result.
 
-import { download, get, poll, remove } from "../api.js";
+import { get, poll, remove } from "../api.js";
 import { button, card, fill, h, heading } from "../dom.js";
-import { count, jobName, kindName, moment } from "../format.js";
+import { count, inFormWords, jobName, kindName, moment } from "../format.js";
 import { matrixView } from "../result/matrix.js";
 import { showResult } from "../result/result.js";
 import { datasetLink, datasetOf, optionList } from "./datasets.js";
@@ -13,10 +13,7 @@ export async function jobPage(page, id) {
   let job = await get(`jobs/${id}`, signal);
   const dataset = await datasetOf(job.dataset_id, signal);
   const status = statusLine(job, me);
-  const report = button("Download report", () => download(job, "report.html", signal), {
-    class: "primary",
-    hidden: true,
-  });
+  const actions = h("span");
   const discard = button("Delete", async () => {
     if (!confirm(`Delete “${jobName(job)}” and its results for good?`)) return;
     await remove(`jobs/${id}`);
@@ -32,7 +29,7 @@ export async function jobPage(page, id) {
       status.element,
       mayChange(me, job) && discard,
       !me.read_only && h("a.button", { href: `#/jobs/new?like=${id}` }, "Run again…"),
-      report,
+      actions,
     ),
     h("div.stack", content, options),
   );
@@ -45,11 +42,10 @@ export async function jobPage(page, id) {
   });
 
   if (job.status === "succeeded") {
-    report.hidden = false;
     options.remove(); // the result has them beside its methods
-    await showResult(page, content, job, dataset);
+    await showResult(page, { content, actions }, job, dataset);
   } else if (job.status === "failed") {
-    fill(content, card("Why it failed", h("p", job.error)));
+    fill(content, card("Why it failed", h("p", inFormWords(job.error))));
   } else if (job.status === "cancelled") {
     fill(content, card(null, h("p", "This job was cancelled, so it has no result.")));
   }

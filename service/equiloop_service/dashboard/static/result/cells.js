@@ -20,9 +20,11 @@ export function cellsView(options, dataset, signal) {
 
   async function draw(cause, effect) {
     if (!dataset) return fill(caption, "The dataset was deleted, so its cells cannot be shown.");
-    const { transform = "none", cofactor = 5 } = options;
+    const { transform: used = "none", cofactor = 5, where = [] } = options;
+    const transform = used === "counts" ? "log1p" : used; // with no allowance for depth
     const limit = Math.min(MOST_CELLS, CELLS_EACH * dataset.condition_count);
     const query = new URLSearchParams({ x: cause, y: effect, transform, cofactor, limit });
+    for (const choice of where) query.append("where", choice);
     const asked = (latest = get(`datasets/${dataset.id}/cells?${query}`, signal));
     const { conditions } = await asked;
     if (asked !== latest) return;

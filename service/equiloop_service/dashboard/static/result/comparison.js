@@ -2,19 +2,18 @@
 
 import { card, h } from "../dom.js";
 import { jobName, probability, signWord } from "../format.js";
-import { colour } from "../libraries.js";
 import { table } from "../table.js";
-import { edgesOf, SIGN_KEYS } from "./explorer.js";
+import { SIGN_KEYS } from "./explorer.js";
 import { edgeKey } from "./graph.js";
 import { networkCard } from "./network.js";
 
 const VERDICTS = {
   both: { shade: "ink" },
-  "only A": { shade: "blue", dashes: [10, 6] },
+  "only A": { shade: "blue", dashes: [7, 4] },
   "only B": { shade: "vermilion" },
-  "opposite signs": { shade: "purple", dashes: [14, 4, 3, 4] },
-  "unidentified in the other": { shade: "muted", dashes: [1, 6] },
-  "variable not in the other": { shade: "muted", dashes: [5, 5] },
+  "opposite signs": { shade: "purple", dashes: [10, 3, 2, 3] },
+  "unidentified in the other": { shade: "muted", dashes: [1, 4] },
+  "variable not in the other": { shade: "muted", dashes: [4, 4] },
 };
 
 /** Each of the two `sides` has its `job`, `overview` and `matrix`. */
@@ -47,10 +46,11 @@ export function edgeComparison(page, sides) {
       .map((row) => ({ ...row, opposite: verdict(row) === "opposite signs" }));
     list.update(shown.toSorted((x, y) => y.opposite - x.opposite));
     const groups = Map.groupBy(shown, verdict);
-    const dressed = (row) => {
-      const { shade, dashes } = VERDICTS[verdict(row)];
-      return { ...row, sign: row.opposite ? 0 : row.sign, dashes, colour: colour(shade) };
-    };
+    const dressed = (row) => ({
+      ...row,
+      ...VERDICTS[verdict(row)],
+      sign: row.opposite ? 0 : row.sign,
+    });
     const tally = Object.keys(VERDICTS)
       .filter((name, index) => index < 3 || groups.has(name))
       .map((name) => `${name}: ${groups.get(name)?.length ?? 0}`);
@@ -82,7 +82,7 @@ function compared(sides) {
     return ({ cause, effect }) => matrix.probabilities[number.get(cause)]?.[number.get(effect)];
   });
   const keyed = (edges) => new Map(edges.map((edge) => [edgeKey(edge), edge]));
-  const own = sides.map(({ overview }) => edgesOf(overview.network));
+  const own = sides.map(({ overview }) => overview.network.edges);
   const byKey = own.map(keyed);
   const likelier = keyed(own.flat().toSorted((x, y) => x.probability - y.probability));
   const size = (row) => Math.abs(row.difference ?? row.probability);
@@ -97,17 +97,10 @@ function compared(sides) {
 
 /** A's layout, with the variables that only B has to its right, as B lays them out. */
 function joined(a, b) {
-  const extra = [...b.variables.keys()].filter(
-    (index) => !a.variables.includes(b.variables[index]),
-  );
-  const right = Math.max(...a.positions.map(([x]) => x));
-  const left = Math.min(...extra.map((index) => b.positions[index][0]));
-  const placed = extra
-    .map((index) => b.positions[index])
-    .map(([x, y]) => [x - left + right + 120, y]);
-  return {
-    ...a,
-    variables: [...a.variables, ...extra.map((index) => b.variables[index])],
-    positions: [...a.positions, ...placed],
-  };
+  const [own, theirs] = [a, b].map(({ nodes, variables }) => nodes.slice(0, variables.length));
+  const extra = theirs.filter(({ name }) => !a.variables.includes(name));
+  const right = Math.max(...own.map(({ x, width }) => x + width / 2));
+  const left = Math.min(...extra.map(({ x, width }) => x - width / 2));
+  const nodes = [...own, ...extra.map((node) => ({ ...node, x: node.x - left + right + 60 }))];
+  return { ...a, nodes, variables: nodes.map(({ name }) => name), aims: [] };
 }

@@ -1,169 +1,132 @@
-// A network on a canvas, with its nodes where the result's own picture has them.
+// A drawing of a network that can be moved, zoomed, clicked and rearranged.
 
 import { button, h } from "../dom.js";
-import { colour, FONT } from "../libraries.js";
+import { FONT } from "../libraries.js";
+import { routes } from "./routes.js";
+import { edgeShape, nodeShape, svg } from "./shapes.js";
 
-const SCALE = 1.4; // pixels to a point of the picture
-const RADIUS = 13;
+const MOST_ZOOM = 1.75; // pixels to a point, after a fit
+const ZOOM_STEP = 1.3;
+const FARTHEST = 20000;
+const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 export const edgeKey = ({ cause, effect }) => JSON.stringify([cause, effect]);
 
 /**
- * `network` is that of overview.json. Call `start()` once the library is loaded and the element
- * is on the page.
- * `moved` maps names to other places, and `dragged(name, place)` tells of a new one.
- * `draw(edges, chosen)` takes `{cause, effect, probability, sign, colour, dashes}` for each edge.
+ * `clicked({node, edge})` has neither for the background. `dragged(name, [x, y], isOver)` should
+ * lead to a redraw. `drawing` holds all that is drawn.
  */
-export function graphView(network, signal, { moved, chooseEdge, chooseVariable, dragged }) {
-  const { variables, positions } = network;
-  const number = new Map(variables.map((name, index) => [name, index]));
-  const bends = new Map(
-    network.bends.map(([cause, effect, bend]) => [edgeKey({ cause, effect }), bend]),
+export function graphView({ clicked, dragged }) {
+  const drawing = svg("g", { "font-family": FONT });
+  const frame = svg(
+    "svg",
+    {
+      class: "canvas",
+      tabindex: 0,
+      role: "img",
+      "aria-label":
+        "The network. Arrow keys move it, plus and minus zoom. The edge list has the same edges.",
+    },
+    drawing,
   );
-  const canvas = h("div.canvas", {
-    role: "group",
-    "aria-label":
-      "The network. Arrow keys move it, plus and minus zoom. The edge list has the same edges.",
-  });
-  let graph, nodes, lines, drawn;
+  const meanings = new WeakMap();
+  let box, marked, grip;
 
-  const fit = (names = []) =>
-    graph.fit({ nodes: names.map((name) => number.get(name)), maxZoomLevel: 1.25 });
-  const zoom = (factor) => () => graph.moveTo({ scale: graph.getScale() * factor });
+  function look(x, y, width, height) {
+    box = { x, y, width, height };
+    frame.setAttribute("viewBox", [x - width / 2, y - height / 2, width, height].join(" "));
+  }
+
+  function fit() {
+    const { x, y, width, height } = drawing.getBBox();
+    const room = (size, pixels) => Math.max(size + 30, pixels / MOST_ZOOM);
+    const { clientWidth, clientHeight } = element;
+    look(x + width / 2, y + height / 2, room(width, clientWidth), room(height, clientHeight));
+  }
+
+  const pan = (x, y) => look(box.x + x, box.y + y, box.width, box.height);
+
+  function zoom(factor, { x, y } = box) {
+    look(
+      x + (box.x - x) / factor,
+      y + (box.y - y) / factor,
+      box.width / factor,
+      box.height / factor,
+    );
+  }
+
+  const pointOf = ({ clientX, clientY }) =>
+    new DOMPoint(clientX, clientY).matrixTransform(frame.getScreenCTM().inverse());
+
+  frame.onpointerdown = (event) => {
+    if (event.button) return;
+    frame.setPointerCapture(event.pointerId);
+    grip = { ...meanings.get(event.target.parentNode), event, point: pointOf(event) };
+  };
+  frame.onpointermove = (event) => {
+    if (!grip) return;
+    grip.isDrag ||= Math.hypot(event.x - grip.event.x, event.y - grip.event.y) > 3;
+    if (grip.isDrag) drag(event, false);
+  };
+  frame.onpointerup = (event) => {
+    if (grip) grip.isDrag ? drag(event, true) : clicked(grip);
+  };
+  frame.onlostpointercapture = () => (grip = null);
+
+  function drag(event, isOver) {
+    const [now, { node, point }] = [pointOf(event), grip];
+    if (!node) return pan(point.x - now.x, point.y - now.y);
+    const place = ["x", "y"].map((axis) => Math.round(node[axis] + now[axis] - point[axis]));
+    dragged(
+      node.name,
+      place.map((value) => Math.max(-FARTHEST, Math.min(FARTHEST, value))),
+      isOver,
+    );
+  }
+
+  // The wheel scrolls the page, and zooms only with Ctrl, which is also what a pinch sends.
+  frame.onwheel = (event) => {
+    if (!event.ctrlKey) return;
+    event.preventDefault();
+    zoom(ZOOM_STEP ** Math.max(-1, Math.min(1, -event.deltaY / 40)), pointOf(event));
+  };
+  frame.onkeydown = (event) => {
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.key in ARROWS) pan(...ARROWS[event.key].map((way) => (way * box.height) / 10));
+    else if (["+", "-"].includes(event.key)) zoom(event.key === "+" ? ZOOM_STEP : 1 / ZOOM_STEP);
+    else return;
+    event.preventDefault();
+  };
+
+  /** Nodes are `{name, label, x, y, width}`. Edges have a `bend`, the most probable first. */
+  function draw(nodes, edges, chosen) {
+    const named = new Map(nodes.map((node) => [node.name, node]));
+    const linked = new Set(edges.flatMap(({ cause, effect }) => [cause, effect]));
+    const meaning = (shape, what) => (meanings.set(shape, what), shape);
+    const lines = routes(edges, named, named.get(chosen)).flatMap((route, index) =>
+      route ? meaning(edgeShape(edges[index], route), { edge: edges[index] }) : [],
+    );
+    const pills = nodes.map((node) => {
+      const state = { isChosen: node.name === chosen, isLinked: linked.has(node.name) };
+      return meaning(nodeShape(node, state), { node });
+    });
+    drawing.replaceChildren(...lines.reverse(), ...pills);
+    mark(marked);
+  }
+
+  function mark(edge) {
+    marked = edge;
+    for (const shape of edge ? drawing.querySelectorAll(".edge") : []) {
+      shape.toggleAttribute("data-marked", edgeKey(meanings.get(shape).edge) === edgeKey(edge));
+    }
+  }
+
   const tools = h(
     "div.tools",
-    button("+", zoom(1.3), { "aria-label": "Zoom in" }),
-    button("−", zoom(1 / 1.3), { "aria-label": "Zoom out" }),
-    button("Fit", () => fit()),
+    button("+", () => zoom(ZOOM_STEP), { "aria-label": "Zoom in" }),
+    button("−", () => zoom(1 / ZOOM_STEP), { "aria-label": "Zoom out" }),
+    button("Fit", fit),
   );
-  const element = h("div.graph", canvas, tools);
-  // The wheel scrolls the page, and zooms only with Ctrl, which is also what a pinch sends.
-  element.addEventListener("wheel", (event) => event.ctrlKey || event.stopPropagation(), true);
-
-  function start() {
-    const { vis } = window;
-    nodes = new vis.DataSet(
-      variables.map((label, id) => {
-        const [x, y] = moved.get(label) ?? positions[id].map((value) => value * SCALE);
-        return { id, label, x, y };
-      }),
-    );
-    lines = new vis.DataSet();
-    graph = new vis.Network(
-      canvas,
-      { nodes, edges: lines },
-      {
-        physics: false,
-        layout: { improvedLayout: false },
-        interaction: {
-          hover: true,
-          selectConnectedEdges: false,
-          keyboard: { enabled: true, bindToWindow: false, autoFocus: false },
-        },
-        nodes: {
-          shape: "box",
-          shapeProperties: { borderRadius: RADIUS },
-          margin: { top: 6, bottom: 6, left: 11, right: 11 },
-          font: { face: FONT, size: 15, color: colour("ink") },
-          labelHighlightBold: false,
-          scaling: { label: { drawThreshold: 2 } },
-          color: { highlight: marked(), hover: marked() },
-        },
-        edges: {
-          arrowStrikethrough: false,
-          endPointOffset: { to: -4 },
-          selectionWidth: 1.5,
-          hoverWidth: 1,
-        },
-      },
-    );
-    graph.on("click", ({ nodes: [node], edges: [edge] }) => {
-      if (edge) chooseEdge?.(...JSON.parse(edge));
-      else chooseVariable?.(variables[node] ?? "");
-    });
-    graph.on("dragEnd", ({ nodes: [node] }) => {
-      if (node === undefined) return;
-      const { x, y } = graph.getPosition(node);
-      dragged(variables[node], [x, y]);
-    });
-    signal.addEventListener("abort", () => graph.destroy());
-  }
-
-  function line(edge, keys) {
-    const [from, to] = [edge.cause, edge.effect].map((name) => number.get(name));
-    const mutual = keys.has(edgeKey({ cause: edge.effect, effect: edge.cause }));
-    const planned = bends.get(edgeKey(edge)) ?? 14;
-    const bend = mutual ? Math.max(planned, 10) : planned;
-    const length = Math.hypot(...positions[from].map((value, axis) => value - positions[to][axis]));
-    const width = SCALE * (0.4 + 2.4 * edge.probability ** 2);
-    return {
-      id: edgeKey(edge),
-      from,
-      to,
-      width,
-      dashes: edge.dashes ?? false,
-      color: { color: edge.colour, highlight: colour("blue"), hover: colour("blue") },
-      arrows: { to: { enabled: true, scaleFactor: 0.3, ...head(edge, width) } },
-      smooth: {
-        enabled: bend !== 0,
-        type: bend > 0 ? "curvedCW" : "curvedCCW",
-        roundness: Math.min(0.6, Math.abs(bend) / (0.42 * length)),
-      },
-    };
-  }
-
-  function draw(edges, chosen) {
-    drawn = edges;
-    const keys = new Set(edges.map(edgeKey));
-    const linked = new Set(edges.flatMap(({ cause, effect }) => [cause, effect]));
-    lines.clear();
-    lines.add(edges.map((edge) => line(edge, keys)));
-    nodes.update(
-      variables.map((name, id) => {
-        const faint = !linked.has(name);
-        const plain = { background: colour("pale"), border: colour("muted") };
-        return {
-          id,
-          opacity: faint ? 0.35 : 1,
-          borderWidth: name === chosen ? 3 : 1,
-          color: { ...(name === chosen ? marked() : plain), highlight: marked(), hover: marked() },
-          font: { color: colour(faint ? "muted" : "ink") },
-        };
-      }),
-    );
-  }
-
-  /** The shapes on the canvas, of these variables or else of all. */
-  function scene(names) {
-    const boxes = nodes.get().map(({ id, label, opacity, borderWidth, color, font }) => {
-      const { left, right, top, bottom } = graph.getBoundingBox(id); // wider by the corners' radius
-      const size = { width: right - left - 2 * RADIUS, height: bottom - top - 2 * RADIUS };
-      const look = { ...color, opacity, borderWidth, ink: font.color };
-      return { name: label, ...graph.getPosition(id), ...size, ...look };
-    });
-    const edges = drawn.map((edge) => {
-      const { id, from, to, width } = lines.get(edgeKey(edge));
-      const via = graph.body.edges[id].edgeType.getViaNode();
-      return { ...edge, from: boxes[from], to: boxes[to], via, width };
-    });
-    return { nodes: boxes.filter(({ name }) => !names.length || names.includes(name)), edges };
-  }
-
-  const mark = (edge) => graph.selectEdges(lines.get(edgeKey(edge)) ? [edgeKey(edge)] : []);
-  return { element, start, draw, fit, mark, scene };
-}
-
-const marked = () => ({ background: "#dcecf7", border: colour("blue") });
-
-/** The library's own bar floats clear of its line, so ours is a small picture with a stem. */
-function head({ sign, colour }, width) {
-  if (sign >= 0) return { type: sign ? "arrow" : "circle" };
-  const svg = `<svg xmlns="http://www.w3.org/2000/svg" width="72" height="72" viewBox="0 0 18 18" stroke="${colour}">
-    <path d="M0 4h18" stroke-width="3.5"/><path d="M9 4v14" stroke-width="${width.toFixed(1)}"/></svg>`;
-  return {
-    type: "image",
-    src: `data:image/svg+xml,${encodeURIComponent(svg)}`,
-    imageWidth: 18,
-    imageHeight: 18,
-  };
+  const element = h("div.graph", frame, tools);
+  return { element, tools, drawing, draw, fit, mark };
 }

@@ -19,7 +19,8 @@ export function matrixView(signal, choose) {
       "Matrix of edge probabilities, row causes column. The edge list has the same numbers.",
   });
 
-  async function draw({ variables, probabilities }) {
+  /** `labels` may stand for the variables' names along the axes. */
+  async function draw({ variables, probabilities }, labels = variables) {
     const size = variables.length;
     const names = variables.map(plain);
     const room = 56 + 7 * Math.min(32, Math.max(...variables.map((name) => name.length)));
@@ -69,7 +70,7 @@ export function matrixView(signal, choose) {
     const axis = (title) => ({
       title: { text: title, standoff: 12, font: { color: colour("muted") } },
       tickvals: names.map((_, i) => i),
-      ticktext: names,
+      ticktext: labels.slice(0, size).map(plain),
       ticks: "",
       ticklabelstandoff: 4,
       automargin: true,

@@ -1,119 +1,119 @@
-// The Network card. Its view is in the address, and what it saves is what it shows.
+// The Network card. What it saves is what it shows.
 
 import { blobAddress, save } from "../api.js";
-import { button, fill, h, select } from "../dom.js";
-import { asPng, figure, legend } from "./figure.js";
-import { graphView } from "./graph.js";
+import { button, fill, h } from "../dom.js";
+import { count } from "../format.js";
+import { asPng, figure } from "./figure.js";
+import { edgeKey, graphView } from "./graph.js";
+import { fan } from "./neighbourhood.js";
+import { legendItem } from "./shapes.js";
+import { viewControls } from "./view.js";
 
-const SIDES = [
-  ["", "causes and effects"],
-  ["causes", "causes"],
-  ["effects", "effects"],
-];
+const APART = 12; // the bend that keeps an edge off its reverse
+const AIM = { text: "a [reagent] acts on", shade: "blue", dashes: [4, 2], width: 1.4 };
 
 /**
  * `depict(view)` gives `{edges, tally, caveats}`, where `view` has `threshold`, `around` and
- * `near(edge)`. Call `start()` once the library is loaded and the element is on the page.
+ * `near(edge)`. `buttons` save other files. Call `start()` once the element is on the page.
  */
-export function networkCard(page, { title, name, network, keys, depict, chooseEdge }) {
-  const { query, signal } = page;
-  const moved = movedIn(query, network.variables);
-  const graph = graphView(network, signal, { moved, chooseEdge, chooseVariable, dragged });
-  const slider = h("input", {
-    type: "range",
-    min: 0.05,
-    max: 1,
-    step: 0.01,
-    value: Number(query.get("threshold")) || network.threshold,
-    oninput: redraw,
-    onchange: () => page.remember({ threshold: slider.value }),
-  });
-  const around = select([["", "all variables"], ...network.variables], query.get("around"), {
-    onchange: refocus,
-  });
-  const side = select(SIDES, query.get("side"), { onchange: refocus, "aria-label": "Which edges" });
-  const [level, tally, caveats] = [h("b"), h("span.quiet", { role: "status" }), h("p.quiet")];
+export function networkCard(page, { title, name, network, keys, depict, chooseEdge, buttons }) {
+  const nodes = new Map(network.nodes.map((node) => [node.name, node]));
+  const bends = new Map(network.bends.map(([cause, effect, b]) => [edgeKey({ cause, effect }), b]));
+  const controls = viewControls(page, network, redraw);
+  const graph = graphView({ clicked, dragged: controls.move });
+  const [tally, caveats] = [h("span.quiet", { role: "status" }), h("p.quiet")];
+  const legend = h("ul.legend");
   let shown;
 
-  function near({ cause, effect }) {
-    const ends = { causes: [effect], effects: [cause], "": [cause, effect] }[side.value];
-    return !around.value || ends.includes(around.value);
-  }
-
-  function redraw() {
-    shown = depict({ threshold: slider.valueAsNumber, around: around.value, near });
-    graph.draw(shown.edges, around.value);
-    side.hidden = !around.value;
-    fill(level, slider.valueAsNumber.toFixed(2));
+  function redraw(isElsewhere) {
+    const { threshold, around, side, reagents, moved } = controls.read();
+    const near = ({ cause, effect }) =>
+      !around ||
+      { causes: [effect], effects: [cause], both: [cause, effect] }[side].includes(around);
+    const aims = aimsOf(network, threshold, reagents).filter(near);
+    const before = shown?.size;
+    shown = depict({ threshold, around, near });
+    const edges = [...shown.edges, ...aims];
+    const names = new Set([...network.variables, ...aims.map((aim) => aim.cause)]);
+    const placed = around ? fan(around, edges, nodes) : [...names].map((name) => nodes.get(name));
+    graph.draw(placed.map(movedBy(moved)), bent(edges, around), around);
+    shown.size = placed.length;
+    shown.keys = aims.length ? [...keys, AIM] : keys;
+    if (aims.length) shown.tally += `; ${count(aims.length, "target")} of reagents`;
     fill(tally, shown.tally);
     fill(caveats, shown.caveats.join(" "));
+    fill(legend, shown.keys.map(legendItem));
+    if (isElsewhere || shown.size !== before) graph.fit();
   }
 
-  /** Empty for the whole network. */
-  const neighbourhood = () =>
-    around.value ? [around.value, ...shown.edges.flatMap((e) => [e.cause, e.effect])] : [];
-
-  function refocus() {
-    page.remember({ around: around.value, side: around.value && side.value });
-    redraw();
-    graph.fit(neighbourhood());
+  /** The result's bends lead round other nodes. A neighbourhood has none in the way. */
+  function bent(edges, around) {
+    const drawn = new Set(edges.map(edgeKey));
+    return edges.map((edge) => {
+      const planned = around ? 0 : (bends.get(edgeKey(edge)) ?? APART);
+      const isMutual = drawn.has(edgeKey({ cause: edge.effect, effect: edge.cause }));
+      return { ...edge, bend: isMutual ? Math.max(planned, APART) : planned };
+    });
   }
 
-  function chooseVariable(variable) {
-    if (variable === around.value) return;
-    around.value = variable;
-    refocus();
-  }
-
-  function dragged(variable, place) {
-    moved.set(variable, place);
-    page.remember({ moved: JSON.stringify([...moved]) });
+  function clicked({ node, edge }) {
+    if (edge) edge.isAim || chooseEdge?.(edge.cause, edge.effect);
+    else if (!node || network.variables.includes(node.name)) controls.centre(node?.name ?? "");
   }
 
   async function saveAs(type) {
-    const focus = around.value && `, ${side.selectedOptions[0].text} of ${around.value}`;
-    const caption = `Probability at least ${level.textContent}${focus}: ${shown.tally}.`;
-    const picture = figure(graph.scene(neighbourhood()), [name, caption, ...shown.caveats], keys);
-    const file = type === "svg" ? picture : await asPng(blobAddress(picture, signal));
-    save(file, `network.${type}`, signal);
+    const { threshold, around, side } = controls.read();
+    const focus = around && `, ${side.replace("both", "causes and effects")} of ${around}`;
+    const caption = `Probability at least ${threshold.toFixed(2)}${focus}: ${shown.tally}.`;
+    const picture = figure(graph.drawing, [name, caption, ...shown.caveats], shown.keys);
+    const file = type === "svg" ? picture : await asPng(blobAddress(picture, page.signal));
+    save(file, `network.${type}`, page.signal);
   }
 
-  const saveButton = (type) =>
-    button(type.toUpperCase(), () => saveAs(type), {
-      "aria-label": `Save the network as ${type.toUpperCase()}`,
-    });
+  const pictureButtons = ["svg", "png"].map((type) =>
+    saveButton(type.toUpperCase(), () => saveAs(type)),
+  );
+  graph.tools.prepend(controls.putBack);
   const element = h(
     "section.card.network",
     h(
       "div.heading",
       h("div.row", h("h2", title), tally),
-      h("div.row", saveButton("svg"), saveButton("png")),
+      h("div.row.saves", h("span.quiet", "Save as shown"), pictureButtons, buttons),
     ),
-    h(
-      "div.heading",
-      h("label.row", "Probability at least", slider, level),
-      h("div.row", h("label.row", "Around", around), side),
-    ),
+    controls.element,
     caveats,
     graph.element,
-    legend(keys),
+    legend,
   );
 
-  function start() {
-    graph.start();
-    redraw();
-    graph.fit(neighbourhood());
-  }
-
-  return { element, start, redraw, mark: graph.mark };
+  /** The query that makes the server draw the same. */
+  const query = () =>
+    new URLSearchParams(
+      Object.entries({ ...controls.parameters(), layout: network.threshold }).filter(([, v]) => v),
+    );
+  return {
+    element,
+    query,
+    redraw,
+    start: controls.start,
+    centre: controls.centre,
+    mark: graph.mark,
+  };
 }
 
-/** The places of the nodes that were dragged. An address that was cut short has none. */
-function movedIn(query, variables) {
-  try {
-    const sound = ([name, [x, y]]) => variables.includes(name) && [x, y].every(Number.isFinite);
-    return new Map(JSON.parse(query.get("moved")).filter(sound));
-  } catch {
-    return new Map();
-  }
+export const saveButton = (format, work) =>
+  button(format, work, { "aria-label": `Save the network as ${format}` });
+
+function aimsOf({ aims }, threshold, reagents) {
+  const likely = aims.filter((aim) => aim.probability >= threshold);
+  const surprising = new Set(likely.filter((aim) => !aim.stated).map((aim) => aim.cause));
+  return likely
+    .filter((aim) => reagents === "all" || (reagents === "surprising" && surprising.has(aim.cause)))
+    .map((aim) => ({ ...aim, ...AIM, isAim: true }));
 }
+
+const movedBy = (moved) => (node) => {
+  const [x, y] = moved.get(node.name) ?? [node.x, node.y];
+  return { ...node, x, y };
+};

@@ -1,26 +1,21 @@
 // A finished job. Its words, pictures and numbers are the result's own files.
 
-import { blobAddress, download, get, jobFile } from "../api.js";
+import { get } from "../api.js";
 import { bullets, button, card, fill, h, showError } from "../dom.js";
-import { count, words } from "../format.js";
-import { loadVisNetwork } from "../libraries.js";
+import { count, inFormWords, words } from "../format.js";
 import { findingList, optionList } from "../pages/datasets.js";
-import { rowsOf, table } from "../table.js";
+import { table } from "../table.js";
 import { explorer } from "./explorer.js";
+import { resultFiles } from "./files.js";
 
 // The explorer shows these two in a form that can be clicked.
 const INTERACTIVE = ["network", "edge_probabilities"];
 
-export const overviewOf = (job, signal) => get(`jobs/${job.id}/files/overview.json`, signal);
-
-export function pictureCard(job, { name, title, caption }, signal) {
+export function pictureCard(files, { name, title, caption }) {
   const image = h("img", { alt: title });
-  jobFile(job, `${name}.svg`, signal).then(
-    (file) => (image.src = blobAddress(file, signal)),
-    showError,
-  );
+  files.picture(`${name}.svg`).then((address) => (image.src = address), showError);
   const save = (type) =>
-    button(type.toUpperCase(), () => download(job, `${name}.${type}`, signal), {
+    button(type.toUpperCase(), () => files.savePicture(`${name}.${type}`), {
       "aria-label": `Download ${title} as ${type.toUpperCase()}`,
     });
   return card(
@@ -31,74 +26,64 @@ export function pictureCard(job, { name, title, caption }, signal) {
   );
 }
 
-export async function showResult(page, content, job, dataset) {
+function foldedTable(files, { name, columns, length }, open) {
+  const summary = h("summary", `${words(name)} (${count(length, "row")})`);
+  const content = h("div", "Loading…");
+  const details = h("details", { open }, summary, content);
+  const show = async () =>
+    fill(content, table(words(name), columns, await files.rows(name)).element);
+  details.addEventListener("toggle", () => show().catch(showError), { once: true });
+  return details;
+}
+
+/** Fills `content`, and puts the report's button into `actions`. */
+export async function showResult(page, { content, actions }, job, dataset) {
   const { signal } = page;
-  const part = (path) => get(`jobs/${job.id}/${path}`, signal);
-  const [summary, overview, { tables }, files] = await Promise.all([
-    part("result"),
-    overviewOf(job, signal),
-    part("files/tables.json"),
-    part("files"),
+  const [summary, files, stored] = await Promise.all([
+    get(`jobs/${job.id}/result`, signal),
+    resultFiles(job, signal),
+    get(`jobs/${job.id}/files`, signal),
   ]);
+  const { overview } = files;
   const { network } = overview;
-  if (network) await loadVisNetwork(signal);
-  const rows = (name) => rowsOf(tables[name].columns, tables[name].values);
-  const edges =
-    network &&
-    explorer(page, {
-      job,
-      options: summary.options,
-      dataset,
-      network,
-      rows: rows("edges"),
-      matrix: await part("edge-probabilities"),
-    });
+  const edges = network && explorer(page, { job, options: summary.options, dataset, files });
   const pictures = overview.pictures.filter(({ name }) => !network || !INTERACTIVE.includes(name));
-  const lists = Object.keys(tables).filter(
-    (name) => !tables[name].index && tables[name].values[0]?.length,
-  );
+  const lists = overview.tables.filter(({ length }) => length);
+  const saveReport = () => files.saveDrawing("report.html", edges?.query());
+  const fileItem = ({ name }) =>
+    h(
+      "li",
+      button(name, () => files.saveStored(name), { class: "link" }),
+    );
 
   signal.throwIfAborted();
+  fill(actions, button("Download report", saveReport, { class: "primary" }));
   fill(
     content,
     card(
       null,
       h("p.lead", overview.findings.join(" ")),
       findingList(summary.data_check ?? []),
-      bullets("ul", summary.notes),
+      bullets("ul", summary.notes.map(inFormWords)),
     ),
     edges?.element,
     h(
       "div.gallery",
       edges?.matrixCard,
-      pictures.map((picture) => pictureCard(job, picture, signal)),
+      pictures.map((picture) => pictureCard(files, picture)),
     ),
     lists.length > 0 &&
       card(
         "Tables",
-        lists.map((name, index) =>
-          h(
-            "details",
-            { open: !network && index === 0 },
-            h("summary", `${words(name)} (${count(tables[name].values[0].length, "row")})`),
-            table(words(name), tables[name].columns, rows(name)).element,
-          ),
-        ),
+        lists.map((list, index) => foldedTable(files, list, !network && index === 0)),
       ),
     h(
       "div.columns",
       card("Methods", h("p", overview.methods), optionList(summary.options)),
       card(
         "Files",
-        h(
-          "ul.files",
-          files.map(({ name }) =>
-            h(
-              "li",
-              button(name, () => download(job, name, signal), { class: "link" }),
-            ),
-          ),
-        ),
+        network && h("p.quiet", `As the job wrote them, with the edges at ${network.threshold}.`),
+        h("ul.files", stored.map(fileItem)),
       ),
     ),
   );

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import equiloop
+from equiloop.analyses.search.options import SearchOptions
 from equiloop.basics.options import ModelOptions
 from equiloop.data.edges import adjacency
 from equiloop.data.prepare import prepare
@@ -14,7 +15,8 @@ from equiloop.data.study import Condition, Intervention, Study
 from equiloop.models.paper.evidence import fit_graph
 from equiloop.models.paper.sample import Source
 from equiloop.numerics.graphs import components
-from equiloop.simulate import System, Treatment, simulate
+from equiloop.simulate import System, Treatment, screen, simulate
+from equiloop.structure.posing import pose
 from tests.search.studies import HERE, PAPER, observed, random_study
 
 
@@ -129,3 +131,13 @@ def test_an_intervention_on_the_loop_tells_strong_feedback_from_its_mirror(prior
     result = search(simulation.study, prior=prior)
     assert result.edge_probabilities.loc["q", "c"] > 0.95
     assert result.unstable == []
+
+
+@pytest.mark.parametrize("seed", [2, 5])
+def test_no_slope_runs_off_among_many_loops(seed):
+    """Beside a slope that escapes its prior, every further parent would seem to be a gain."""
+    system = System.random(40, edges=80, loops=10, seed=seed)
+    study = simulate(system, screen(system.variables[:4]), cells=400, seed=seed).study
+    problem = pose(study, SearchOptions(model="paper"))
+    for half in problem.units(0, 5, 2):
+        assert np.abs(problem.search(half).subsampled.slopes).max() < problem.options.slope_scale

@@ -28,8 +28,8 @@ from equiloop.numerics.algebra import (
 from equiloop.numerics.kernels import inlined_kernel, lean_kernel
 
 STALE_RIDGE = 100.0
-"""The ridge comes from the variable's last noise variance. If that is this many times what a site
-has left, the ridge would pass for noise, and is found anew. Below, a slope of 1 errs by under ½."""
+"""The ridge comes from the variable's last noise variance. If that is this many times a site's
+own, the ridge would pass for noise, and is found anew. Below, a slope of 1 errs by under ½."""
 ALL_RIDGE = 0.99
 """A site whose ridge is a greater share of its residual squares has no noise."""
 SMALL_GAIN = 0.01
@@ -220,11 +220,12 @@ def fit_family(
             left = factor[q - 1, q - 1] ** 2
             if left <= EXACT_FIT * squares:
                 return math.inf, new_ridge
-            if ridge * free * slope_scale**2 <= STALE_RIDGE * left:
+            solve_lower(factor, sums.solution, q)
+            fit = dot(sums.solution[:q], sums.solution)
+            noise = left * fit / sums.solution[q - 1] ** 2  # on a steep loop, far more than `left`
+            if not ridge * free * slope_scale**2 > STALE_RIDGE * noise:
                 break
-            ridge = left / (free * slope_scale**2)
-        solve_lower(factor, sums.solution, q)
-        fit = dot(sums.solution[:q], sums.solution)
+            ridge = noise / (free * slope_scale**2)
         cost += free * (1 + LOG_2PI) / 2 - (free - q + 1) * math.log(fit * free) / 2 - LOG_2PI
         cost += half_log_determinant(factor, q - 1) + math.log(2 * free) / 2 + (q - 2) * per_slope
         if len(change):
@@ -233,4 +234,7 @@ def fit_family(
         if keep:
             determinant, variance = _keep_slopes(sums, q, site, free, ridge)
             cost, new_ridge = cost - determinant, variance / slope_scale**2
+            if new_ridge > ridge:  # which then charged less than the prior, so slopes could run off
+                slopes = family.slopes[site, : q - 2]
+                cost += (1 - ridge / new_ridge) * dot(slopes, slopes) / (2 * slope_scale**2)
     return cost, new_ridge

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from equiloop import Condition, InputError, Intervention, Study, read_study
-from equiloop.data.halves import Halves, random_half
+from equiloop.data.halves import Halves
 from equiloop.reading import save_study, survey
 
 DESIGN = """condition,Reagent,target,type,dose
@@ -161,7 +161,7 @@ def test_a_half_has_half_of_each_well():
     large = Condition("large", rng.normal(size=(57, 1)), labels={"well": wells})
     study = Study(("x",), (large, Condition("tiny", [[1]] * 4, labels={"well": ["a"] * 4})))
     for _ in range(20):
-        rows, tiny = random_half(study, rng)
+        rows, tiny = Halves.of(study).rows(rng)
         counts = pd.Series(wells[rows]).value_counts()
         assert (counts["a"], counts["b"], len(rows), len(tiny)) == (20, 6, 29, 2)
     assert Halves.of(study, keep_small=True).draw(rng)[57:].all()

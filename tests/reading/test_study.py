@@ -10,7 +10,7 @@ import pytest
 
 from equiloop.basics.errors import InputError
 from equiloop.basics.options import DataOptions
-from equiloop.data.halves import random_half
+from equiloop.data.halves import Halves
 from equiloop.data.prepare import prepare
 from equiloop.data.study import Condition, Intervention, Study
 from equiloop.reading import Limits, design_template, load_study, read_study, save_study
@@ -228,5 +228,5 @@ def test_no_data_and_values_past_arithmetic():
 
 def test_halves_are_drawn_within_conditions_and_small_ones_as_a_pool():
     study = study_of(normal(21, 2), *np.split(normal(10, 2), 10))
-    large, *small = random_half(study, np.random.default_rng(0))
+    large, *small = Halves.of(study).rows(np.random.default_rng(0))
     assert (len(set(large)), sum(map(len, small))) == (11, 5)

@@ -1,6 +1,7 @@
 """Random halves of a study's cells, for stability selection."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -35,6 +36,11 @@ class Halves:
             kept[cells] = rng.permutation(len(cells)) < (len(cells) + 1) // 2
         return kept
 
+    def rows(self, rng: np.random.Generator) -> list[np.ndarray]:
+        """Each condition's rows in a random half."""
+        kept = self.draw(rng)
+        return [kept[start:end].nonzero()[0] for start, end in pairwise(self.starts.tolist())]
+
 
 def _wells(condition: Condition) -> list[np.ndarray]:
     """The rows of each well. The small wells count as one."""
@@ -43,9 +49,3 @@ def _wells(condition: Condition) -> list[np.ndarray]:
     wells = np.where(np.bincount(wells)[wells] < SMALL_CONDITION, -1, wells)
     rows = np.argsort(wells, kind="stable")
     return np.split(rows, np.flatnonzero(np.diff(wells[rows])) + 1)
-
-
-def random_half(study: Study, rng: np.random.Generator) -> list[np.ndarray]:
-    """Each condition's rows in one random half."""
-    halves = Halves.of(study)
-    return [np.flatnonzero(kept) for kept in np.split(halves.draw(rng), halves.starts[1:-1])]

@@ -11,7 +11,7 @@ import pandas as pd
 
 from equiloop.basics.errors import InputError
 from equiloop.basics.options import ModelOptions
-from equiloop.data.halves import random_half
+from equiloop.data.halves import Halves
 from equiloop.data.prepare import Prepared
 from equiloop.models.action import Action, paired_errors
 from equiloop.models.constraints import Constraints
@@ -42,7 +42,7 @@ class PaperProblem(Problem):
     ) -> Self:
         problem = cls(prepared, options, constraints, seed, Source.of(prepared.study, options))
         if constraints.required.any():
-            half = problem.source.sample(random_half(prepared.study, problem.random(1, 0)))
+            half = problem.source.sample(problem.halves.rows(problem.random(1, 0)))
             fitted = fit_graph(half, problem.source.model, constraints.required, starts=3)
             if reason := fitted.failure(prepared.study):
                 raise InputError(f"On half of the cells, {reason}. Require fewer edges.")
@@ -51,6 +51,10 @@ class PaperProblem(Problem):
     @cached_property
     def whole(self) -> Sample:
         return self.source.sample()
+
+    @cached_property
+    def halves(self) -> Halves:
+        return Halves.of(self.study)
 
     def units(self, restarts: int, subsamples: int, subsample_restarts: int) -> list[Unit]:
         halves = [Unit(k, 0, range(k, k + 1), subsample_restarts) for k in range(subsamples)]
@@ -69,7 +73,7 @@ class PaperProblem(Problem):
 
     def _search_half(self, unit: Unit, held_out: tuple[int, ...] = ()) -> Ensemble:
         rng = self.random(1, unit.number)
-        sample = self.source.sample(_without(random_half(self.study, rng), held_out))
+        sample = self.source.sample(_without(self.halves.rows(rng), held_out))
         score = PaperScore.of(sample, self.source.model)
         return find_graphs(score, self.constraints, unit.subsample_restarts, rng)
 

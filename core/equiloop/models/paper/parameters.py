@@ -1,5 +1,6 @@
 """A fitted graph's parameters, and what Laplace's approximation says of their uncertainty."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -72,19 +73,22 @@ def draw_baselines(evidence: Evidence, draws: int, rng: np.random.Generator) -> 
 
 def residual_correlations(evidence: Evidence, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
     """Between the variables' noises, within conditions; and the cells behind each."""
-    d, conditions = sample.mechanisms.role.shape
+    d = len(sample.mechanisms.role)
     products, cells = np.zeros((d, d)), np.zeros((d, d))
-    filters: list[list[tuple[int, np.ndarray, np.ndarray]]] = [[] for _ in range(conditions)]
+    entries, active = [], []  # of the matrix that turns values into noises; in which conditions
     for part, fit, *_ in evidence.fits:
-        for site, v in enumerate(part.owner):
-            columns, theta = part.columns[v, 1 : part.width[v]], fit.theta[part.slot[site]]
-            weights = np.append(-theta[1 : len(columns)], 1) / np.exp(theta[len(columns)])
-            for c in np.flatnonzero((part.site[v] == site) & (part.role[v] != CUT)):
-                filters[c].append((columns[-1], columns, weights))
-    for moments, listed in zip(sample.moments, filters, strict=False):
+        sites = np.arange(len(part.owner))[:, None]
+        where = (part.site[part.owner] == sites) & (part.role[part.owner] != CUT)
+        for v, theta, own in zip(part.owner, fit.theta[part.slot].tolist(), where, strict=True):
+            columns = part.columns[v, 1 : part.width[v]].tolist()
+            slopes, noise = theta[1 : len(columns)], math.exp(theta[len(columns)])
+            weights = zip(columns, [*slopes, -1], strict=True)
+            entries += [(columns[-1], i, -slope / noise) for i, slope in weights]
+            active += [own] * len(columns)
+    effect, cause, weight = map(np.array, zip(*entries, strict=True))
+    for moments, own in zip(sample.moments, np.transpose(active), strict=False):
         to_noise, count, sums = np.zeros((d, d)), moments[-1, -1], moments[-1, :-1]
-        for j, columns, weights in listed:
-            to_noise[j, columns] = weights
+        to_noise[effect[own], cause[own]] = weight[own]
         products += to_noise @ (moments[:-1, :-1] - np.outer(sums, sums) / count) @ to_noise.T
         cells += (count - 1) * np.outer(present := to_noise.any(1), present)
     deviation = np.sqrt(np.diag(products) / np.maximum(np.diag(cells), 1))

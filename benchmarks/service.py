@@ -1,7 +1,7 @@
 """The service's figures beside their targets: python -m benchmarks.service [PART...] [--small]
 
 Run it as root on a quiet machine with two cores or more. Each part starts a real server in a
-network namespace. `--small` only shows that the parts work.
+network namespace. Searches have the default model. `--small` only shows that the parts work.
 """
 
 import argparse
@@ -18,6 +18,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import numpy as np
@@ -28,22 +29,16 @@ from threadpoolctl import threadpool_limits
 from equiloop.analyses import options_model
 from equiloop.reading import read_study
 from equiloop.running.seam import Job
+from equiloop.simulate import System, screen, simulate
 from equiloop.warm import warm
 from equiloop_service.settings import Settings
 from equiloop_service.store import Store, tables
 from tests.service.harness import Network, Server, study_files, until
-from tests.shared_material import SHARED
+from tests.shared_material import SHARED, reference
 
 SACHS = SHARED / "data" / "sachs"
-SEARCH = {"model": "paper", "transform": "log", "standardize": False, "max_edges": 17}
-LONG = {
-    "model": "paper",
-    "transform": "log",
-    "restarts": 64,
-    "subsamples": 2000,
-    "subsample_restarts": 2000,
-}
-"""Hours of work, in units that take far longer than anyone should wait."""
+LONG = {"subsamples": 20_000}
+FEW = {"subsamples": 4, "restarts": 4}
 
 
 def show(what, figure, target=""):
@@ -94,12 +89,7 @@ def peak_megabytes(process):
 
 def sachs(small):
     """The cost of scheduling and storage, the gain from a second actor, and an actor's memory."""
-    few = {"subsamples": 4, "restarts": 4}
-    sachs_job("17 edges", SEARCH | (few if small else {}), 1 if small else 3)
-    sachs_job("no limit", SEARCH | {"max_edges": None} | (few if small else {}), 1)
-
-
-def sachs_job(name, options, repeats):
+    options, repeats = (FEW, 1) if small else ({}, 3)
     study = read_study(SACHS / "xls", SACHS / "design.csv")
 
     def alone():
@@ -113,12 +103,12 @@ def sachs_job(name, options, repeats):
     warm()
     runs = [alone() for _ in range(repeats)]
     bare, expected = statistics.median(took for took, _ in runs), runs[0][1]
-    show(f"Sachs, cyclic, {name}: a plain loop, with its files", f"{bare:.2f} s")
+    show("a search of the Sachs data: a plain loop, with its files", f"{bare:.2f} s")
     seconds = {}
     for actors in (1, 2):
         with serving(actors) as server:
             dataset = upload_sachs(server)
-            timed(server, dataset, "search", **SEARCH)  # until the actors have started
+            timed(server, dataset, "search", **FEW)  # until the server has loaded its libraries
             runs = [timed(server, dataset, "search", **options) for _ in range(repeats)]
             seconds[actors] = statistics.median(took for _, took in runs)
             served = server.api.get(f"/v1/jobs/{runs[0][0]}/files/edge_probabilities.csv").content
@@ -128,6 +118,17 @@ def sachs_job(name, options, repeats):
             show("  peak memory of an actor", f"{memory:.0f} MB", "under 400")
     show("scheduling and storage", f"{1 - bare / seconds[1]:.1%}", "under 10%")
     show("two actors against one", f"{seconds[1] / seconds[2]:.2f} x", "at least 1.7")
+
+
+def memory(small):
+    """An actor's, on 100 variables in 200 conditions."""
+    reference("suite")  # which `real` imports
+    dream4 = reference("real").dream4(10 if small else 100)
+    files = study_files(SimpleNamespace(**dream4))
+    with serving() as server:
+        _, took = timed(server, server.upload(files), "search")
+        peak = max(map(peak_megabytes, actors_of(server)))
+    show(f"DREAM4, in {took:.0f} s: peak memory of an actor", f"{peak:.0f} MB", "under 500")
 
 
 def throughput(small):
@@ -152,8 +153,10 @@ def throughput(small):
 def sharing(small):
     """A small job behind long units, and cancelling those."""
     starts, frees = [], []
+    system = System.random(150, loops=15, seed=100)  # a unit takes longer than anyone should wait
+    files = study_files(simulate(system, screen(system.variables[:40]), cells=200, seed=100))
     with serving() as server:
-        large, little, other = upload_sachs(server), server.upload(), server.user("other")
+        large, little, other = server.upload(files), server.upload(), server.user("other")
         for seed in range(1 if small else 5):
             server.await_actors(2)
             long = server.submit(large, "search", api=other, **LONG)
@@ -222,7 +225,7 @@ def polling(small):
         ):
             figure = f"{before:.1f}, {median_ms(path):.1f} ms"
             show(f"{name} among 100 jobs, and among 10,000", figure, "the same")
-        job = server.submit(dataset, "search", **SEARCH, subsamples=20_000)
+        job = server.submit(dataset, "search", **LONG)
         until(lambda: server.matrix(job)["subsamples"])
         paths = [f"/v1/jobs/{job}"] * 8 + [f"/v1/jobs/{job}/edge-probabilities", "/v1/jobs"]
         (median, slowest), errors = asyncio.run(poll(server, paths, 200, 5 if small else 30))
@@ -263,6 +266,8 @@ def kills(small):
 
     with serving() as server:
         server.settings["port"] = server.api.base_url.port
+        cells, redraws = upload_sachs(server), 25 if small else 200
+        search = server.submit(cells, "search", subsamples=redraws)
         (submitter := threading.Thread(target=keep_submitting, daemon=True)).start()
         stored, count = [], 3 if small else 20
         for number in range(count):
@@ -296,11 +301,14 @@ def kills(small):
             )
         show(f"{count} kills: of {len(datasets)} acknowledged datasets, lost", str(lost), "0")
         show(f"  of {len(jobs)} acknowledged jobs, with another matrix", str(wrong), "0")
+        again = server.submit(cells, "search", subsamples=redraws)
+        first, second = (server.matrix(server.finish(job)["id"]) for job in (search, again))
+        show("  a search amid them has the same matrix", str(first == second), "True")
         at_stake = sum(len(pieces) for _, pieces in stored)
         show(f"  of {at_stake} units stored at a kill, run again", str(repeated), "0")
 
 
-PARTS = {part.__name__: part for part in (sachs, throughput, sharing, polling, loading, kills)}
+PARTS = {f.__name__: f for f in (sachs, memory, throughput, sharing, polling, loading, kills)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

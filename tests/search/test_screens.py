@@ -17,12 +17,13 @@ from equiloop.data.counts import normalized
 from equiloop.data.prepare import prepare
 from equiloop.data.study import DEPTH, Condition, Intervention, Study
 from equiloop.models.constraints import Constraints
+from equiloop.models.screen.chain import Chain
 from equiloop.numerics.graphs import paths
 from equiloop.result import Result
 from equiloop.running.seam import Job, usual_memory
 from equiloop.structure.full import FullProblem
 from equiloop.structure.posing import problem_for, score_graph
-from equiloop.structure.regulators import share_through
+from equiloop.structure.routes import share_through
 from equiloop.structure.screen import ScreenProblem
 from tests.search.screens import SHARES, counts_of, edges_of, names_of, study_of
 from tests.shared_material import SHARED, needs_shared, reference
@@ -84,8 +85,9 @@ def test_the_network_is_found_from_guide_names():
     assert all(sizes[NAMES[i], NAMES[j]] == np.sign(SLOPES[i, j]) for i, j in np.argwhere(SLOPES))
     reach = result.path_probabilities.loc[NAMES, NAMES].to_numpy()
     assert (reach[0, 1:9] > 0.9).all() and (reach[14] < 0.5).all()
-    first = result.regulators.iloc[0]
-    assert (first.regulator, first.through) == (NAMES[0], NAMES[1]) and first.share_through > 0.8
+    first = result.routes.iloc[0]
+    assert result.regulators.regulator[0] == first.regulator == NAMES[0]
+    assert first.through == NAMES[1] and first.share > 0.8 and first.share_alike > 0.8
     assert set(NAMES[:9]) <= set(result.modules.genes[0].split("; "))
 
 
@@ -97,11 +99,18 @@ def test_each_guide_has_its_efficiency_and_its_escaping_cells():
 
 
 def test_where_cells_covary_for_other_reasons_the_experiments_win():
-    result = analyse(study_of(counts_of(SLOPES, TARGETS, 1, 300, between_cells=False)))
+    study = study_of(counts_of(SLOPES, TARGETS, 1, 300, between_cells=False))
+    result = analyse(study)
     assert not result.covariance_counts
     reach, true = result.path_probabilities.loc[NAMES, NAMES].to_numpy(), paths(SLOPES != 0)
     assert (reach[true & ~np.eye(D, dtype=bool)] > 0.9).all()
-    assert (reach[~true] < 0.5).all()
+    assert (reach[TARGETS][~true[TARGETS]] < 0.5).all()
+    assert np.isnan(np.delete(reach, TARGETS, 0)).all()
+    assert result.edge_probabilities.isna().equals(result.path_probabilities.isna())
+    assert set(result.edges.rests_on) == {"reagents"}
+    planned = [{"target": NAMES[3], "type": "activity", "strength": 0}]
+    with pytest.raises(InputError, match=f"cannot tell what '{NAMES[3]}' affects"):
+        analyse(study, "predict", interventions=planned)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -113,6 +122,56 @@ def test_a_screen_with_no_edges_has_none(seed):
     counts["ONCE"] = counts["ALSO"] = (np.arange(len(counts)) == 5) * 1
     result = analyse(study_of(counts))
     assert not likely(result) and result.regulators.empty and result.modules.empty
+    assert result.data_check == []
+
+
+def test_genes_whose_share_rises_as_others_fall_get_no_edge():
+    names, slopes = names_of(60), np.zeros((60, 60))
+    slopes[0, 1:6] = 0.9
+    counts = counts_of(slopes, range(8), 1, 300, (0.9, 0.8)).drop(columns="total_counts")
+    counts[names[1:6]] *= 8
+    result = analyse(study_of(counts))
+    assert {effect for _, effect in likely(result)} == set(names[1:6])
+    assert result.path_probabilities.loc[names[0], names[6:]].max() < 0.5
+    assert any("most genes move together" in note for note in result.notes)
+
+
+def test_antibodies_have_a_depth_of_their_own():
+    """The knockouts differ in their RNA's depth, which the antibodies do not follow."""
+    counts, rng = counts_of(SLOPES, TARGETS, 6, 300), np.random.default_rng(0)
+    stain, hit = rng.normal(0, 0.5, len(counts)), counts.guide.str.match(f"{NAMES[14]}_g[12]")
+    for k, level in enumerate([3, 5, 7]):
+        own = rng.normal(0, 0.3, len(counts)) - 0.8 * hit * (k == 1)
+        counts[f"ADT{k}"] = rng.poisson(np.exp(level + stain + own))
+    edges = likely(analyse(study_of(counts)))
+    assert {edge for edge in edges if "ADT" in "".join(edge)} == {(NAMES[14], "ADT1")}
+
+
+def test_cells_with_several_guides_each():
+    rng, cells = np.random.default_rng(0), 2500
+    has = rng.random((cells, 12, 2)) < 0.06
+    hit, total = has.any(2) & (rng.random((cells, 12)) < 0.8), np.linalg.inv(np.eye(D) - SLOPES)
+    x = (rng.normal(0, 0.4, (cells, D)) - 1.2 * hit @ np.eye(D)[:12]) @ total
+    depth = np.exp(rng.normal(0, 0.4, cells))
+    counts = pd.DataFrame(rng.poisson(depth[:, None] * np.exp(1.5 + x)), columns=NAMES)
+    calls = ["|".join(f"{NAMES[t]}_g{k + 1}" for t, k in np.argwhere(own)) or "NT" for own in has]
+    edges = likely(analyse(study_of(counts.assign(guide=calls, total_counts=1e4 * depth))))
+    assert edges_of(SLOPES) - {(NAMES[12], NAMES[13])} <= edges
+    assert len(edges - edges_of(SLOPES)) <= 1
+
+
+def test_no_chain_runs_into_a_loop_that_cannot_settle():
+    problem = Job.plan("search", screen(), options_model("search")()).shared
+    for seed in range(20):
+        chain = Chain(
+            problem.readings,
+            problem.layout,
+            problem.agreement,
+            problem.constraints,
+            problem.random(5, seed),
+        )
+        chain.settle()
+        assert np.abs(chain.fitted).max() < 3 and np.count_nonzero(chain.edges) < 20
 
 
 def test_what_one_guide_alone_does_is_no_edge():
@@ -125,6 +184,19 @@ def test_an_unmeasured_target_is_found_to_act_on_its_child():
     counts = counts_of(SLOPES, TARGETS, 3).drop(columns=NAMES[0])
     acts = analyse(study_of(counts)).target_probabilities.loc[NAMES[0]]
     assert acts[NAMES[1]] > 0.9 and acts.drop(NAMES[1:9]).max() < 0.5
+
+
+def test_with_no_target_among_the_genes_a_screen_cannot_tell():
+    counts = counts_of(SLOPES, [0, 12], 3).drop(columns=[NAMES[0], NAMES[12]])
+    result = analyse(study_of(counts))
+    assert result.edge_probabilities.isna().all(axis=None) and result.edges.empty
+    assert result.target_probabilities.loc[NAMES[12], NAMES[13]] > 0.9
+    assert any("cannot tell the edges" in note for note in result.notes)
+
+
+def test_a_contrast_is_refused():
+    with pytest.raises(InputError, match="Run each alone, with --where lane=VALUE"):
+        analyse(screen(), "contrast", by="lane")
 
 
 def test_constraints_hold():

@@ -19,6 +19,7 @@ class Counting:
 
     gain: np.ndarray  # of the transformed mean, for each unit that log rate moves
     spread: np.ndarray  # the variance of log rate between cells, which counting noise is not in
+    covered: float  # the share of the depth that all variables hold together; 0 if it is unknown
 
 
 def are_counts(study: Study) -> bool:
@@ -26,8 +27,9 @@ def are_counts(study: Study) -> bool:
     return bool(study.ranges[0].min(initial=0) >= 0) and whole
 
 
-def has_depth(study: Study) -> bool:
-    return any(DEPTH in c.covariates for c in study.conditions)
+def is_counted(study: Study) -> bool:
+    """Whole numbers with a depth, which an instrument's whole numbers lack."""
+    return any(DEPTH in c.covariates for c in study.conditions) and are_counts(study)
 
 
 def relative_depths(conditions: Sequence[Condition]) -> list[np.ndarray]:
@@ -61,7 +63,9 @@ def normalized(study: Study) -> tuple[list[np.ndarray], Counting]:
         gain * rate / total, 1e-18
     )
     bend = np.maximum(1 - gain, 1e-3)  # few counts follow the rate, and not its logarithm
-    return cells, Counting(gain, np.log1p(bend * linear) / bend)
+    depth = sum(np.sum(c.covariates.get(DEPTH, np.inf)) for c in conditions)
+    covered = sum(c.cells.sum() for c in conditions) / max(depth, 1)
+    return cells, Counting(gain, np.log1p(bend * linear) / bend, covered)
 
 
 def well_means(values: np.ndarray, condition: Condition) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import TypeVar
 import numpy as np
 
 from equiloop.basics.options import DataOptions
-from equiloop.data.counts import are_counts, has_depth
+from equiloop.data.counts import is_counted
 from equiloop.data.study import Study
 
 Settings = TypeVar("Settings", bound=DataOptions)
@@ -43,7 +43,7 @@ def chosen(study: Study, options: Settings) -> Settings:
     plain = options.model_copy(update={"transform": "none"})
     if not study.variables or not (groups := _samples(study)):
         return plain
-    if has_depth(study) and are_counts(study):
+    if is_counted(study):
         return options.model_copy(update={"transform": "counts"})
     quantiles = np.array([np.quantile(x, LEVELS, axis=0) for x in groups])
     low, middle, _, high = np.median(quantiles, axis=0)

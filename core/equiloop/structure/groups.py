@@ -20,6 +20,7 @@ from equiloop.models.full.sparser import equals
 from equiloop.models.full.terms import PANEL, SLOPE_SCALE
 from equiloop.structure.full import FullProblem
 from equiloop.structure.problem import Found, NoGraph, Problem, Unit
+from equiloop.structure.screen import ScreenProblem
 
 FITS = 8
 """About so many groups are fitted in a unit: two under four systems, or many under one."""
@@ -54,6 +55,11 @@ class Groups:
 
     @classmethod
     def of(cls, problem: Problem, by: str) -> "Groups":
+        if isinstance(problem, ScreenProblem):
+            raise InputError(
+                "The groups of a screen cannot be compared edge by edge. Run each alone, with "
+                f"--where {by}=VALUE."
+            )
         if not isinstance(problem, FullProblem):
             raise InputError("Only the full model compares groups. Choose it with --model full.")
         whole = problem.standard.study

@@ -31,8 +31,7 @@ def problem_for(study: Study, options: Hyperparameters) -> type[Problem]:
     """The full model is fitted as a screen if there are cells, of counts or of many variables."""
     if options.model == "full" and study.conditions:
         d, spare = len(study.variables), len(study.wells) - study.wells.max(initial=0) - 1
-        aimed = any(i.target for c in study.conditions for i in c.interventions)
-        counts = aimed and chosen(study, options).transform == "counts"
+        counts = study.reagents and chosen(study, options).transform == "counts"
         if spare >= max(d, LEAST_CELLS) and (counts or d > MOST_DENSE):
             return ScreenProblem
     return MODELS[options.model]

@@ -134,6 +134,11 @@ class Problem(ABC):
         """The probability that row affects column. `ensemble` is of all the searches."""
         return ensemble.path_probabilities()
 
+    @property
+    def silent(self) -> np.ndarray:
+        """The variables of whose effects the study can tell nothing."""
+        return np.zeros(len(self.study.variables), bool)
+
     def contenders(self, searches: Sequence[Found]) -> list[Found]:
         """Those that count."""
         return [found for found in searches if len(found.whole.weights) or len(found.edges)]

@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from equiloop.basics.options import ModelOptions
 from equiloop.data.edges import labelled
@@ -21,6 +22,7 @@ from equiloop.models.screen import account
 from equiloop.models.screen.actions import actions
 from equiloop.models.screen.agreement import KNOCKOUT, Agreement
 from equiloop.models.screen.chain import Chain
+from equiloop.models.screen.equations import CLEAR
 from equiloop.models.screen.guides import guide_table
 from equiloop.models.screen.layout import Layout
 from equiloop.models.screen.readings import Readings
@@ -29,7 +31,8 @@ from equiloop.numerics.graphs import components, has_unstable_loop
 from equiloop.structure.ensemble import Ensemble
 from equiloop.structure.forecast import Rest, Systems
 from equiloop.structure.problem import Account, Found, Problem, Unit
-from equiloop.structure.regulators import alike_notes, module_table, regulator_table
+from equiloop.structure.regulators import module_table, regulator_table
+from equiloop.structure.routes import alike_notes, likeness, route_table
 
 RESTARTS, DRAWS = 16, 10
 """One chain stands for so many restarts, and gives so many draws, at most."""
@@ -37,6 +40,8 @@ SYSTEMS = 4
 """Of each draw, in a forecast. They differ in their errors alone."""
 LEAST_EFFECT = 0.05
 """A gene affects another if knocking it out moves that one so far: counts by 5%."""
+AT_FACE_VALUE = 0.4
+"""That a gene's guides truly moved what the fit puts down to off-targets or to scaling."""
 NEGLIGIBLE, DIGITS = 0.005, 4
 """A smaller probability is given as 0, and the others are rounded, which keeps a result small."""
 
@@ -57,7 +62,7 @@ class ScreenProblem(Problem):
         cls, prepared: Prepared, options: ModelOptions, constraints: Constraints, seed: int
     ) -> Self:
         readings, layout = Readings.of(prepared), Layout.of(prepared.study)
-        agreement = Agreement.of(readings, layout)
+        agreement = Agreement.of(readings, layout, counts=prepared.counting is not None)
         return cls(prepared, options, constraints, seed, readings, layout, agreement)
 
     @classmethod
@@ -94,8 +99,8 @@ class ScreenProblem(Problem):
             slopes.append((chain.edges * graphs[-1] * self._per_slope).astype(np.float32))
             reach += self._affects(chain.edges * graphs[-1]) / draws
         drawn = Ensemble.alike(graphs, slopes, [math.inf] * draws, d)
-        found = np.where((dense := chances.toarray().T) < NEGLIGIBLE, 0, dense.round(DIGITS))
-        edges = drawn.expected() if rules.acyclic or rules.limit < d * (d - 1) else found[:d]
+        found = _rounded(chances.toarray().T)
+        edges = drawn.expected() if rules.acyclic or _is_limited(rules) else found[:d]
         more = {"edges": edges, "reach": reach, "acts": found[d : d + self.layout.reagents]}
         more = {name: x.astype(np.float32) for name, x in more.items()}
         more["limit"] = np.array(rules.limit)
@@ -112,7 +117,18 @@ class ScreenProblem(Problem):
         return Ensemble.mean([found.whole for found in searches])
 
     def reach(self, searches: Sequence[Found], ensemble: Ensemble) -> np.ndarray:
-        return _mean(searches, "reach")
+        return self._reach(searches)
+
+    def _reach(self, searches: Sequence[Found]) -> np.ndarray:
+        drawn = np.maximum(_mean(searches, "reach"), _mean(searches, "edges"))
+        if (rules := self.constraints).acyclic or rules.forbidden.any() or _is_limited(rules):
+            return drawn
+        z = self.layout.by_target(self.readings.shifts + self.readings.common, self.readings.errors)
+        return np.maximum(drawn, _rounded(AT_FACE_VALUE * expit((z**2 - CLEAR**2) / 2)))
+
+    @property
+    def silent(self) -> np.ndarray:
+        return ~(self.layout.tested | self.agreement.trusted | self.constraints.required.any(1))
 
     def best_graph(self, searches: Sequence[Found]) -> Judgement:
         """The edges that are more likely than not, or the likeliest that fill the limit."""
@@ -165,12 +181,11 @@ class ScreenProblem(Problem):
             pd.Index(study.variables).get_indexer(edges[e]) for e in ("cause", "effect")
         )
         slopes = np.nan_to_num(edges.effect_size.to_numpy(float)) * unit[effects] / unit[causes]
-        reach = np.maximum(_mean(searches, "reach"), _mean(searches, "edges"))
-        guides = guide_table(chain, self.prepared)
+        reach, guides = labelled(study, self._reach(searches)), guide_table(chain, self.prepared)
+        drawn, alike = self.pooled(searches), likeness(account.experiments(chain, study))
         tables = {
-            "regulators": regulator_table(
-                edges, labelled(study, reach), self.pooled(searches), unit
-            ),
+            "regulators": regulator_table(edges, reach),
+            "routes": route_table(reach, drawn.expected(drawn.slopes), unit, alike),
             "modules": module_table(edges),
             "guides": guides,
             "edges": resting_on(study, edges, account.support(chain, causes, effects, slopes)),
@@ -186,12 +201,16 @@ class ScreenProblem(Problem):
             "confounded_pairs": account.hidden_pairs(chain, study),
             "covariance_counts": self.agreement.trusted,
         }
-        weights = ~layout.aimed / (self.readings.errors + chain.guide_variance)
-        z = layout.given.T @ (weights * chain.shifts) / np.sqrt(layout.given.T @ weights + 1e-12)
-        notes = account.notes(chain, study, guides) + alike_notes(
-            [r.name for r in study.reagents], z
-        )
+        notes = account.notes(chain, study, guides) + alike_notes(alike)
         return Account(summary, tables, notes + unexpected_targets(tables["targets"]))
+
+
+def _is_limited(rules: Constraints) -> bool:
+    return rules.limit < rules.required.size - len(rules.required)
+
+
+def _rounded(probabilities: np.ndarray) -> np.ndarray:
+    return np.where(probabilities < NEGLIGIBLE, 0, probabilities.round(DIGITS))
 
 
 def _mean(searches: Sequence[Found], name: str) -> np.ndarray:

@@ -49,6 +49,7 @@ def _fullest(table: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     """The part of a matrix of probabilities that is drawn, and what its caption adds."""
     if max(table.shape) <= _MOST_LINES:
         return table, ""
+    table = table.dropna(how="all") if table.notna().any(axis=None) else table
     table = table.loc[table.sum(axis=1).rank(method="first", ascending=False) <= _MOST_LINES]
     table = table.loc[:, table.sum().rank(method="first", ascending=False) <= _MOST_LINES]
     return table, " These are the fullest rows and columns; the CSV file has all."

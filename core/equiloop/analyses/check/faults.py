@@ -9,6 +9,7 @@ import numpy as np
 
 from equiloop.analyses.check.cells import extreme_cells, repeated_cells
 from equiloop.basics.names import counted, listed, quoted
+from equiloop.data.counts import is_counted
 from equiloop.data.gaps import with_stand_ins
 from equiloop.data.prepare import SMALL_CONDITION
 from equiloop.data.study import Study
@@ -41,10 +42,13 @@ def faults(study: Study) -> list[Finding]:
         _dates,
         _piles,
         _constants,
+        _constant_in_conditions,
         _small_conditions,
         _design,
     )
-    return [found for check in checks for found in check(study)]
+    # Zeros and long tails are what counting gives.
+    usual = [_extreme_cells, _piles, _constant_in_conditions] * is_counted(study)
+    return [found for check in checks if check not in usual for found in check(study)]
 
 
 def finding(
@@ -176,6 +180,11 @@ def _constants(study: Study) -> Iterator[Finding]:
             f"Constant in all cells: {listed(names)}. Leave out such columns with --exclude.",
             names,
         )
+
+
+def _constant_in_conditions(study: Study) -> Iterator[Finding]:
+    least, greatest = study.ranges
+    everywhere = least.min(axis=0) == greatest.max(axis=0)
     large = np.array([[len(c.cells) >= SMALL_CONDITION] for c in study.conditions])
     unexpected = (least == greatest) & large & ~everywhere & ~study.targets("perfect")
     if unexpected.any():

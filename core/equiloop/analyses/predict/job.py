@@ -9,6 +9,7 @@ import pandas as pd
 
 from equiloop.analyses.predict.options import PredictOptions
 from equiloop.analyses.predict.question import Treatment, inactive_levels, parts, together
+from equiloop.basics.errors import InputError
 from equiloop.basics.names import listed, quoted
 from equiloop.data.pieces import Piece
 from equiloop.data.study import Study
@@ -33,6 +34,11 @@ class Question:
 
 def split(study: Study, options: PredictOptions) -> tuple[Question, list[Unit]]:
     problem = pose(study, options)
+    if silent := [p.target for p in options.interventions if problem.silent[study.index(p.target)]]:
+        raise InputError(
+            f"This screen cannot tell what {listed(silent)} affects: its edges rest on the "
+            "experiments alone, and none has that target. Ask about a target that it has."
+        )
     each, inactive = parts(problem.prepared, options), inactive_levels(problem.prepared, options)
     treatments = [together(each), *each * (1 < len(each) <= MOST_PARTS)]
     question = Question(problem, options, problem.rest(), treatments, inactive)

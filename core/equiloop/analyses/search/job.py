@@ -71,6 +71,8 @@ def combine(problem: Problem, pieces: Sequence[Piece]) -> Result:
         "notes": notes + _doubts(unstable, best) + account.notes,
     }
     rows = [(" → ".join([*loop, loop[0]]), len(loop), share) for loop, share in named]
+    for matrix in (probability, error, reach):
+        matrix[problem.silent] = np.nan
     tables = {
         "edge_probabilities": labelled(study, probability),
         "edge_standard_errors": labelled(study, error),

@@ -7,12 +7,12 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from equiloop.basics.names import counted, listed
-from equiloop.data.counts import has_depth
-from equiloop.data.study import Study
+from equiloop.data.study import DEPTH, Study
 from equiloop.models.judgement import shift_table
-from equiloop.models.screen.agreement import KNOCKOUT
+from equiloop.models.screen.agreement import KNOCKOUT, LEAST_AGREEMENT, Agreement
 from equiloop.models.screen.chain import Chain
 from equiloop.models.screen.equations import CLEAR
+from equiloop.models.screen.layout import pooled
 
 STATED = 0.75
 """The probability that a stated target is right, before the data."""
@@ -56,11 +56,22 @@ def fitted_shifts(chain: Chain, study: Study) -> pd.DataFrame:
     return shift_table(study, *(x / chain.readings.unit for x in parts))
 
 
+def experiments(chain: Chain, study: Study) -> pd.DataFrame:
+    """The shifts of each target, measured or not, in standard errors; NaN at itself."""
+    layout, errors = chain.layout, chain.readings.errors + chain.guide_variance
+    own = layout.by_target(chain.shifts, errors)
+    np.fill_diagonal(own, np.nan)
+    others = pooled(layout.given, chain.shifts, ~layout.aimed / errors)
+    names = pd.Index([*study.variables, *(reagent.name for reagent in study.reagents)])
+    table = pd.DataFrame(np.vstack([own, others]), names)[np.r_[layout.tested, ~layout.stated]]
+    return table[~table.index.duplicated()]
+
+
 def support(
     chain: Chain, causes: np.ndarray, effects: np.ndarray, slopes: np.ndarray
 ) -> np.ndarray:
     """Edges by reagents: by how many standard errors the reagent moved the effect through the edge,
-    or 0 if that is not `CLEAR`."""
+    or 0 if that is not `CLEAR`. Unless the covariance counts, the cause's own always have a say."""
     acting, there = chain.regressors[:, causes], chain.edges[causes, effects]
     weighed = acting.multiply(chain.weights[:, effects])
     # The best fit explains the move in another way if it lacks the edge.
@@ -70,7 +81,8 @@ def support(
     )
     seen = np.sign(slopes) * (there + pull / np.maximum(information, 1e-12))
     clarity = np.minimum(np.abs(slopes), seen) * np.sqrt(information)
-    return np.where(clarity >= CLEAR, clarity, 0).T
+    own = chain.layout.on_aims(np.ones(len(chain.layout.target)))[:, causes].toarray()
+    return np.where(clarity >= CLEAR, clarity, own * (not chain.covariation)).T
 
 
 def stated_probabilities(chain: Chain, regulates: np.ndarray) -> np.ndarray:
@@ -86,26 +98,42 @@ def stated_probabilities(chain: Chain, regulates: np.ndarray) -> np.ndarray:
 def notes(chain: Chain, study: Study, guides: pd.DataFrame) -> list[str]:
     agreement, found = chain.agreement, []
     if not agreement.trusted:
-        why = (
-            f"Only {agreement.shown:,} of the guides' {agreement.effects:,} clear effects show in "
-            "how cells covary"
-            if 2 * agreement.shown < agreement.effects or agreement.effects > 20
-            else "Too few guides have clear effects to check how cells covary against"
-        )
+        found.append(_without_covariance(agreement, int(chain.layout.tested.sum())))
+    common, errors = chain.readings.common, chain.readings.errors
+    if (scaled := (common**2 / errors).sum(1) > (2 * CLEAR) ** 2).any():
         found.append(
-            f"{why}, so the edges rest on the experiments alone. Only the "
-            f"{counted(chain.layout.tested.sum(), 'gene')} with an experiment can be causes: of "
-            "the others' effects, this screen cannot tell."
+            f"In {listed((study.conditions[c].name for c in np.flatnonzero(scaled)), 4)}, most "
+            f"genes move together, by up to {np.abs(common[scaled]).max():.0%}. Counts are shares "
+            "of a cell's depth, so when abundant genes fall, all others seem to rise. That part "
+            "makes no edges."
         )
     edges = chain.edges
     alike = np.maximum((edges > 0).sum(1), (edges < 0).sum(1))
-    broad = [study.variables[i] for i in np.flatnonzero(alike > max(len(edges) * BROAD, 20))]
-    if broad and has_depth(study):
+    broad = [study.variables[i] for i in np.flatnonzero(alike > max(len(edges) * BROAD, 10))]
+    if broad and DEPTH in study.conditions[0].covariates and not common.any():
         found.append(
-            f"Most targets of {listed(broad)} move one way. Counts are shares of a cell's depth, "
-            "so when abundant genes fall, all others seem to rise. Trust the strong effects, and "
-            "give the depth of the whole transcriptome as total_counts."
+            f"Many targets of {listed(broad)} move one way. That may be only their share of the "
+            "depth, if abundant genes move the other way. With more genes, the two are told apart."
         )
     if len(idle := guides.guide[guides.efficiency + 2 * guides.standard_error < IDLE]):
         found.append(f"These do next to nothing, unlike others for their targets: {listed(idle)}.")
     return found
+
+
+def _without_covariance(agreement: Agreement, tested: int) -> str:
+    if not tested:
+        return (
+            "No target is among the genes, so no experiment shows what any of them does, and how "
+            "counts covary is no safe guide. This screen cannot tell the edges. targets.csv has "
+            "what each reagent moves."
+        )
+    why = (
+        f"Only {agreement.shown:,} of the guides' {agreement.effects:,} clear effects show in "
+        "how cells covary"
+        if agreement.shown < LEAST_AGREEMENT * agreement.effects
+        else "Too few guides have clear effects to check how cells covary against"
+    )
+    return (
+        f"{why}, so the edges rest on the experiments alone. A cause needs one of its own, as "
+        f"{counted(tested, 'gene')} had: of any other's effects, this screen cannot tell."
+    )

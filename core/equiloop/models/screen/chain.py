@@ -19,6 +19,7 @@ from equiloop.models.screen.pairs import draw_links
 from equiloop.models.screen.priors import log_odds, precisions
 from equiloop.models.screen.readings import Readings
 from equiloop.models.screen.spreads import USUAL_MISFIT, misfit_after, scoring_step
+from equiloop.numerics.graphs import components, growth
 
 SHORTLIST = 8
 """For each gene: the sources that would add most, and as many that would explain most alone."""
@@ -28,8 +29,12 @@ FOLLOW = 0.5
 at once, and around a loop they would else overshoot each other in turn."""
 FAINT = 0.3
 """Standard errors. A smaller shift says nothing about its gene's children."""
+FEW_CELLS = 20
+"""Smaller conditions, as of cells with several guides, count only together. None has a strength of
+its own, which would follow its noise."""
 BLURS = 0.1, 0.1, 0.05, 0.05, 0.03, 0.03, 0.02, 0.01, 0, 0, 0, 0
 """In the first sweeps that use the covariance, each correlation may err by so much more."""
+MOST_GAIN = 0.9
 FIRST_SWEEPS, SETTLING = 4, 8
 
 
@@ -95,20 +100,35 @@ class Chain:
             cells.look(csr_array(self.edges.T), blur)
             if not blur:
                 cells.learn_spreads()
-        equations = self._equations()
+        equations, before = self._equations(), self.slopes.copy()
         if cells:
             draw_links(equations, cells.draw_hidden(self.edges != 0, self._uniform), rng)
         listed = csr_array(self._shortlists(equations))
         chances, doubts = np.zeros((2, listed.nnz))
         starts, sources = listed.indptr.astype(np.int64), listed.indices.astype(np.int64)
         draw_parents(equations, starts, sources, chances, doubts, rng)
+        kept = self._undo_runaways(before)[:, None]
         self.chances, self.doubts = (
-            csr_array((x, sources, starts), listed.shape) for x in (chances, doubts)
+            csr_array(csr_array((new, sources, starts), listed.shape) * ~kept + old * kept)
+            for new, old in ((chances, self.chances), (doubts, self.doubts))
         )
         self._draw_reagents()
         self._look()
         self._learn_errors()
         self.sweeps += 1
+
+    def _undo_runaways(self, before: np.ndarray) -> np.ndarray:
+        """The genes on a loop that would hardly settle keep their earlier equations. At a gain of
+        1 their residuals cancel, which would explain any covariance. Returns which they are."""
+        kept = np.zeros(self.layout.genes, bool)
+        while self.heat:
+            groups = components(np.ascontiguousarray(self.edges != 0))
+            loops = (v for v in groups if len(v) > 1 and not kept[v].all())
+            if not (wild := [v for v in loops if growth(self.edges[np.ix_(v, v)]) > MOST_GAIN]):
+                break
+            kept[np.concatenate(wild)] = True
+            self.slopes[kept] = before[kept]
+        return kept
 
     def _look(self) -> None:
         """Works out the shifts that the terms give, and from those each equation's rows."""
@@ -124,11 +144,12 @@ class Chain:
 
         self.shifts, error = readings.shifts - self.rest, np.sqrt(readings.errors)
         # A loop near its limit may give shifts of any size.
-        most = np.abs(self.shifts) + error
+        most = np.abs(self.shifts) + CLEAR * error
         self.moved += (np.clip(self.fitted, -most, most) - self.moved) * (
             FOLLOW if self.sweeps else 1
         )
-        seen = self.moved * ((np.abs(self.moved) > FAINT * error) | layout.aimed)
+        faint = FAINT * np.minimum(error, np.sqrt(readings.variance / FEW_CELLS))
+        seen = self.moved * ((np.abs(self.moved) > faint) | layout.aimed)
         acting = csr_array(seen) + self.exposure @ lost
         self.regressors = hstack([acting, pushes], "csr")
 
@@ -214,7 +235,8 @@ class Chain:
         self.unseen = self._positive(mean, (information + prior) ** -0.5)
 
         condition, reagent = exposure.tocoo().coords
-        shared = np.bincount(reagent)[reagent] > 1
+        large = self.readings.sampling[condition] < 1 / FEW_CELLS
+        shared = large & (np.bincount(reagent, large)[reagent] > 1)
         condition, reagent = condition[shared], reagent[shared]
         signature, weights = self.signatures[reagent], 1 / self._total_errors[condition]
         information = (weights * signature**2).sum(1)
@@ -232,12 +254,11 @@ class Chain:
 
     def _learn_errors(self) -> None:
         """The resting level; how far guides differ for no reason, as clones do; and the misfit."""
-        weights = ~self.layout.aimed / self._total_errors
-        information = weights.sum(0) + 1e-2
-        most = CLEAR * np.sqrt(self._total_errors)
-        self.rest += (weights * np.clip(self.shifts - self.fitted, -most, most)).sum(
-            0
-        ) / information
+        # Where little is fitted, little hangs on the slopes being right.
+        weights = ~self.layout.aimed / (self._total_errors + (CLEAR * self.fitted) ** 2)
+        information, most = weights.sum(0) + 1e-2, CLEAR * np.sqrt(self._total_errors)
+        left = np.clip(self.shifts - self.fitted, -most, most)
+        self.rest += (weights * left).sum(0) / information
         self.rest += ndtri(self._uniform(len(information))) / np.sqrt(information)
 
         residuals, weights, spread = self.residuals, self.weights, self.readings.spread

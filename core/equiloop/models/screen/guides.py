@@ -19,8 +19,8 @@ FEWEST_CELLS, OTHER_CELLS, ROUNDS = 20, 3000, 100
 
 
 def guide_table(chain: Chain, prepared: Prepared) -> pd.DataFrame:
-    """One row a condition with a reagent. Those with the same targets are held against each other,
-    along the shifts that the system gives them."""
+    """One row a condition with a reagent, but for rare combinations. Those with the same targets
+    are held against each other, along the shifts that the system gives them."""
     study, readings = prepared.study, chain.readings
     aims = [
         "; ".join(dict.fromkeys(i.target or i.reagent or c.name for i in c.interventions))
@@ -50,14 +50,16 @@ def guide_table(chain: Chain, prepared: Prepared) -> pd.DataFrame:
         if information.sum() < CLEAR_TARGET**2:
             continue
         strength = (weights * chain.shifts[at]).sum(1) / information
-        best = np.argmax(strength - information**-0.5)  # a few cells may look best by chance
+        best = np.argmax(strength - 2 * information**-0.5)  # a few cells may look best by chance
         efficiency[at], error[at] = np.array([strength, information**-0.5]) / strength[best]
         others = [scores[:, number] for k, scores in at_rest.items() if k not in at]
         if others and (weights.sum(0) * signature > CLEAR**2).sum() >= FEWEST_GENES:
             scores = [levelled(k) @ directions[number] for k in at]
             escaping[at] = _escaping(scores, np.concatenate(others))
     columns = {"cells": sizes, "efficiency": efficiency, "standard_error": error}
-    return table.assign(**columns, escaping=escaping)[table.target != ""].reset_index(drop=True)
+    given = study.given.sum(1)
+    listed = (given == 1) | ((given > 1) & (sizes >= FEWEST_CELLS))
+    return table.assign(**columns, escaping=escaping)[listed].reset_index(drop=True)
 
 
 def _escaping(scores: list[np.ndarray], at_rest: np.ndarray) -> np.ndarray:

@@ -47,6 +47,11 @@ class Layout:
         """Reagents by genes."""
         return csr_array((values, (self.reagent, self.target)), (self.reagents, self.genes))
 
+    def by_target(self, shifts: np.ndarray, errors: np.ndarray) -> np.ndarray:
+        """Genes by genes: the shifts of all the row's conditions, in standard errors. A gene has
+        none where it is a target itself."""
+        return pooled(csr_array(self.aimed * 1.0), shifts, ~self.aimed / errors)
+
     @cached_property
     def aimed(self) -> np.ndarray:
         """Conditions by genes."""
@@ -61,3 +66,8 @@ class Layout:
     def stated(self) -> np.ndarray:
         """The reagents that have a stated target."""
         return np.isin(np.arange(self.reagents), self.reagent)
+
+
+def pooled(members: csr_array, shifts: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each group's mean shifts, in standard errors. `members` is conditions by groups."""
+    return members.T @ (weights * shifts) / np.sqrt(members.T @ weights + 1e-12)

@@ -7,6 +7,8 @@ from equiloop.models.screen.layout import Layout
 
 OFF_TARGETS = 0.05
 """Of a reagent with a stated target. Only the covariance tells them from its target's edges."""
+MOST_ODDS = 0.2
+"""However many targets a source has, a gene of which nothing is known is not likely to be one."""
 USUAL_SLOPE, IMAGINED_SLOPES = 0.5, 5
 
 
@@ -29,7 +31,7 @@ def log_odds(
     odds[:, :d][:, ~layout.tested] = 1 / (d / ((degree[genes].sum() + 1) / (len(genes) + 1)) + d)
     odds[:, reagents[layout.stated]] = OFF_TARGETS / d
     odds[:, alone] = (degree[alone].sum() + OFF_TARGETS) / (len(layout.alone) + 1) / d
-    result = np.log(odds)
+    result = np.log(np.minimum(odds, MOST_ODDS))
     result[layout.target, d + layout.reagent] = -np.inf
     result[:, reagents[layout.stated & (not by_cells)]] = -np.inf
     barred = constraints.forbidden.T | np.eye(d, dtype=bool) | ~(layout.tested | by_cells)

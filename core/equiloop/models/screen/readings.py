@@ -12,6 +12,8 @@ from equiloop.data.study import DEPTH, Condition
 from equiloop.models.full.cleaning import covariate_terms
 from equiloop.models.full.moments import batch_members
 from equiloop.models.full.strata import Strata
+from equiloop.models.screen.shares import common_shifts, is_closed
+from equiloop.models.screen.spreads import FAR
 
 QUIET = 0.7
 """The share of the cells, from the conditions that moved least, that give the covariance. Where a
@@ -26,6 +28,7 @@ BORROWED = 20
 class Readings:
     means: np.ndarray  # conditions by genes, as prepared, less the batches' offsets
     shifts: np.ndarray  # conditions by genes, from the typical condition
+    common: np.ndarray  # what most genes did together, which is in neither of these
     sampling: np.ndarray  # the variance of each condition's mean, over that of a cell
     wells: np.ndarray  # the same, over that of a well
     variance: np.ndarray  # of each gene between cells, as measured
@@ -70,13 +73,19 @@ class Readings:
         moved = np.maximum(shifts**2 / (variance * unit**2) - 4 * sampling[:, None], 0).sum(1)
         order = np.argsort(moved, kind="stable")
         quiet = order[: np.searchsorted(np.cumsum(freedom[order]), QUIET * freedom.sum()) + 1]
+        errors, common = np.outer(sampling, variance * unit**2), 0 * shifts
+        most = FAR * np.sqrt(errors[quiet])
+        shifts -= np.average(np.clip(shifts[quiet], -most, most), 0, sizes[quiet])
+        if counting and is_closed(counting):
+            common = common_shifts(shifts, errors)
         products = np.zeros((len(unit), len(unit)))
         for part in np.array_split(quiet, min(len(quiet), 20)):
             x = np.vstack([within(cells[k], conditions[k]) for k in part]) * unit
             products += x.T @ x
         return cls(
-            means=means,
-            shifts=shifts,
+            means=means - common / unit,
+            shifts=shifts - common,
+            common=common,
             sampling=sampling,
             wells=np.bincount(owner, size**2) / sizes**2,
             variance=variance * unit**2,
@@ -160,9 +169,9 @@ def _stabilized(levels: np.ndarray, sizes: np.ndarray, variance: np.ndarray) -> 
     """
     usual = np.maximum(np.average(levels, 0, sizes), 1e-9)
     quarter = variance / usual / sizes[:, None] / 4  # of a count
-    return (
-        2 * np.sqrt(usual) * (np.sqrt(np.maximum(levels, 0) + quarter) - np.sqrt(usual + quarter))
-    )
+    # Within 1%, the mean of the root under Poisson's law. Small conditions would else seem to fall.
+    expected = np.sqrt(usual + quarter * np.exp(-0.4 * usual / quarter))
+    return np.asarray(2 * np.sqrt(usual) * (np.sqrt(np.maximum(levels, 0) + quarter) - expected))
 
 
 def _typical(shifts: np.ndarray, sizes: np.ndarray) -> np.ndarray:

@@ -87,7 +87,7 @@ def usable(study: Study) -> tuple[Study, list[str]]:
     kept = tuple(c for c in study.conditions if {i.type for i in c.interventions} <= cutting)
     names = {c.name for c in kept}
     left_out = [c.name for c in study.conditions if c.name not in names]
-    return replace(study, conditions=kept), left_out
+    return replace(study, conditions=kept) if left_out else study, left_out
 
 
 def confounded_pairs(study: Study) -> list[tuple[str, str]]:

@@ -255,7 +255,9 @@ def _leave_out_counters(
     table, found = max(zip(tables, chosen, strict=True), key=lambda pair: pair[0].length)
     with parsing(table.where):
         counters = {
-            name for name, j in found.items() if bookkeeping.counts_rows(name, table.head(j))
+            name
+            for name, j in found.items()
+            if table.may_be_whole(j) and bookkeeping.counts_rows(name, table.head(j))
         }
     if 0 < len(counters) < len(found):
         left_out[bookkeeping.COUNTERS] = counters

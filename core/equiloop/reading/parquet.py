@@ -32,10 +32,14 @@ class ParquetTable(ColumnTable):
         super().__init__(name, file.name, [*names, *self.constants], length, intake)
         self.is_part = is_part
         self.numeric = {j for j, field in enumerate(self.schema) if _is_number(field.type)}
+        self.fractional = _with_fractions(groups[0]) if groups else set()
         self.index = (self.schema.pandas_metadata or {}).get("index_columns", [])
 
     def holds_numbers(self, column: int) -> bool:
         return column in self.numeric and self.schema.field(column).name not in self.index
+
+    def may_be_whole(self, position: int) -> bool:
+        return self.schema.field(position).name not in self.fractional
 
     def groups(self, position: int) -> pd.Series | None:
         nested = position < len(self.schema) and pa.types.is_nested(
@@ -80,8 +84,20 @@ class ParquetTable(ColumnTable):
         with self._open([]) as file:
             for j, position in enumerate(columns):
                 column = file.read([self.schema.field(position).name], use_threads=False).column(0)
-                values[:, j] = column.cast("f8", safe=False).to_numpy()[rows]
+                stored = column.cast("f8", safe=False).to_numpy()
+                if isinstance(rows, slice):
+                    values[:, j] = stored[rows]
+                else:
+                    stored.take(rows, out=values[:, j], mode="clip")
         return values
+
+
+def _with_fractions(group: pq.RowGroupMetaData) -> set[str]:
+    """The columns whose least or greatest value is one."""
+    columns = map(group.column, range(group.num_columns))
+    floats = (c for c in columns if c.physical_type in ("FLOAT", "DOUBLE") and c.is_stats_set)
+    ranged = ((c.path_in_schema, c.statistics) for c in floats if c.statistics.has_min_max)
+    return {name for name, ends in ranged if ends.min % 1 or ends.max % 1}
 
 
 def _is_number(kind: pa.DataType) -> bool:

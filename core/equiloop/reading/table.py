@@ -78,6 +78,10 @@ class Table(ABC):
         """A column's first values as they are stored, where that is quick."""
         return _NO_VALUES
 
+    def may_be_whole(self, position: int) -> bool:
+        """False if the column is known, without reading it, to hold fractions."""
+        return True
+
     def groups(self, position: int) -> pd.Series | None:
         """The column, if it holds texts or categories."""
         return None

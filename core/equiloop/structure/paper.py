@@ -1,6 +1,7 @@
 """The search under the paper's model. A unit is one random half, or a few restarts."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -128,12 +129,14 @@ def _shifts(rest: Rest, graph: np.ndarray, slopes: np.ndarray) -> pd.DataFrame:
     study, observed = rest.study, np.nan_to_num(rest.means - rest.mean)
     free = study.targets("perfect", "abundance", "mechanism") | study.targets("activity") @ graph
     total = np.linalg.pinv(np.eye(len(graph)) - np.nan_to_num(slopes))
-    fitted = [
-        np.linalg.lstsq(total[np.ix_(own, own)].T, shift[own])[0] @ total[own]
-        for own, shift in zip(free, observed, strict=True)
-    ]
+    fitted, alike = np.zeros(observed.shape), defaultdict(list)
+    for c, own in enumerate(free):
+        alike[own.tobytes()].append(c)
+    for rows in alike.values():
+        onward = total[own := free[rows[0]]]
+        fitted[rows] = np.linalg.lstsq(onward[:, own].T, observed[rows][:, own].T)[0].T @ onward
     errors = np.sqrt(np.diag(rest.covariance) / rest.weights[:, None])
-    return shift_table(study, observed, np.array(fitted), errors)
+    return shift_table(study, observed, fitted, errors)
 
 
 @lru_cache(maxsize=1)  # a fold's units follow each other

@@ -71,9 +71,9 @@ def _copies(study: Study) -> Iterator[Finding]:
             window = np.ascontiguousarray(condition.cells[start : start + _WINDOW].T)
             if window.shape[1] < _WINDOW:
                 continue
-            for j, values in enumerate(window):
-                b, i = seen.setdefault(values.tobytes(), (c, j))
-                telling = (b, i) != (c, j) and len(set(values.tolist())) >= _DISTINCT
+            for j, values in enumerate(window.view(f"V{window[0].nbytes}")[:, 0].tolist()):
+                b, i = seen.setdefault(values, (c, j))
+                telling = (b, i) != (c, j) and len(set(window[j].tolist())) >= _DISTINCT
                 if telling and (i, j) not in shared[b, c]:
                     original = study.conditions[b].cells[:, i]
                     if rows := _rows_copied(original, condition.cells[:, j], start):

@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 import equiloop
+from benchmarks import nuisances
 from benchmarks.measure import oracle_call, peak_gigabytes, timed
 from benchmarks.page import SEEDS, hardware, table, verdict, write
 from benchmarks.studies import as_table, average_precision
@@ -35,16 +36,19 @@ TARGETS = {  # the least average precision, and the most oracle calls
     "empty": (None, 120),
     "confounded": (0.95, 120),
     "confounded, activity": (0.93, 120),
+    **dict.fromkeys(nuisances.FORMS, (0.95, None)),
     "light tunnel": (0.85, None),
     "DREAM4, size 10": (0.78, None),
 }
 WITH_UNSTATED = "unknown", "off-target", "stimuli"
-GIES_HALVES = 4
+GIES_HALVES, NUISANCE_SEEDS = 4, 3
 
 
 def tables_of(name):
     if name in lab.FAMILIES:
         return [lab.simulate(lab.FAMILIES[name], seed) for seed in SEEDS]
+    if name in nuisances.FORMS:
+        return [nuisances.simulate(name, seed) for seed in SEEDS[:NUISANCE_SEEDS]]
     if name.startswith("confounded"):
         kind = "activity" if "activity" in name else "abundance"
         return [suite.simulate(replace(suite.FAMILIES["confounded"], kind=kind), s) for s in SEEDS]

@@ -304,6 +304,19 @@ def test_an_inhibitor_shows_an_edge_that_cells_do_not():
     assert likely(result) == {("Mek", "Erk"), ("Pi3k", "Akt"), ("Akt", "S6")}
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_an_inhibitor_that_raises_its_targets_reading_turns_no_sign(seed):
+    data, design = measured(seed=seed, well=0.15, blur=0.4)
+    for target in ("Mek", "Pi3k"):
+        data.loc[data.condition == f"anti-{target}", target] += 3 * data[target].std()
+    result = search(data, design)
+    assert likely(result) == TRUE
+    signs = result.edges.set_index(["cause", "effect"]).sign
+    assert signs["Mek", "Erk"] == signs["Pi3k", "Akt"] == 1
+    shifts = result.tables["shifts"].set_index(["condition", "variable"]).loc["anti-Mek", "Mek"]
+    assert shifts.fitted == pytest.approx(shifts.observed, rel=0.15)
+
+
 def test_a_detectors_noise_that_fades_with_brightness_makes_no_edge():
     stimuli = {f"anti-{t}": [Treatment(t, "mechanism", 4.0)] for t in ("Ras", "Pi3k", "Erk")}
     data, design = measured(reagents=stimuli, cells=600, well=0.05)

@@ -12,10 +12,10 @@ from equiloop.basics.options import ModelOptions
 from equiloop.models.full.draft import corrected_sample
 from equiloop.models.full.fit import Fit
 from equiloop.models.full.potency import dosed
-from equiloop.models.full.selection import climb
+from equiloop.models.full.selection import LEAST_GAIN, climb
 from equiloop.models.full.setting import Setting
 from equiloop.models.full.sparser import simplified
-from equiloop.models.full.starts import uprooted, with_factor, with_slopes
+from equiloop.models.full.starts import turned, uprooted, with_factor, with_slopes
 from equiloop.models.full.terms import Kind
 from equiloop.models.paper.sample import Model
 from equiloop.models.paper.scoring import PaperScore
@@ -34,6 +34,8 @@ DRAFT_EDGES = 1.5
 """For each variable. A draft may have a few more than this, or than the fit behind it."""
 GROSS = 0.08
 """Misfit that leaves a smaller share of the cells calls for more searches, in proportion."""
+MOST_KICKS = 1.5
+"""For each restart. A search takes as many as `GROSS` over its share of the cells."""
 PATIENCE = 4
 """A search ends early when a fourth of its restarts in a row have gained nothing."""
 
@@ -42,7 +44,7 @@ def optima(setting: Setting, restarts: int, rng: np.random.Generator, number: in
     """The best first. Gross misfit makes many, and one alone would be sure of its quirks."""
     fits = [best_fit(setting, restarts, rng, number)]
     for k in range(1, min(int(GROSS / fits[0].trust) + 1, len(TEMPERS))):
-        fits.append(best_fit(setting, restarts // len(TEMPERS), rng, number + k))
+        fits.append(best_fit(setting, restarts, rng, number + k))
     return sorted((fit for fit in fits if fit.value < np.inf), key=lambda fit: fit.evidence) or fits
 
 
@@ -55,7 +57,8 @@ def best_fit(setting: Setting, restarts: int, rng: np.random.Generator, number: 
         fit = _with_factors(_first_graph(fit, rng), rng)
     else:  # a draft needs covariances
         fit = climb(fit, MANY_ROUNDS)
-    fit, idle = _learnt(_unmasked(fit.under(setting.without(Kind.STRAY)))), 0
+    fit = dosed(fit.under(setting.without(Kind.STRAY))).with_own_misfit()
+    fit, idle = _learnt(_unmasked(fit)), 0
     for restart in range(restarts):
         plain = fit.under(fit.setting.without(*PATCHES))
         drafted = restart % 4 == 0 and setting.moments.replicated
@@ -66,15 +69,29 @@ def best_fit(setting: Setting, restarts: int, rng: np.random.Generator, number: 
         fit, idle = (_learnt(new), 0) if new.value < fit.value - 1 else (fit, idle + 1)
         if idle * PATIENCE >= restarts:
             break
-    fit = simplified(fit, rng, thorough=True)
+    kicks = int(restarts * min(GROSS / fit.trust, MOST_KICKS))
+    fit = _shaken(simplified(fit, rng, thorough=True), kicks, rng)
     # A stray reading can excuse any edge that an experiment refutes, so the graph is chosen first.
     return climb(fit.under(replace(fit.setting, free=setting.free)), FEW_ROUNDS).dispersed()
+
+
+def _shaken(fit: Fit, kicks: int, rng: np.random.Generator) -> Fit:
+    """A fit's wells have grown to excuse its faults, so each trial is judged under its own."""
+    start = fit
+    for kick in range(kicks if fit.value < np.inf else 0):
+        new = (turned, uprooted)[kick % 2](fit, rng) if kick else fit
+        new = dosed(_unmasked(new) if kick % 4 < 2 else climb(new, FEW_ROUNDS))
+        if new.value < np.inf:
+            new = new.under(replace(new.setting, free=fit.setting.free))
+            new = climb(new.with_own_wells().with_own_wells(), FEW_ROUNDS)
+            fit = new if new.value_with_wells < fit.value_with_wells - LEAST_GAIN else fit
+    return fit if fit is start else _learnt(fit)
 
 
 def _unmasked(fit: Fit) -> Fit:
     """With what wells could hide. Their error, if learnt first, would grow to cover every shift
     that a term of `PATCHES` is there to explain."""
-    return climb(dosed(fit).dispersed(fit.setting.dispersion.wells.narrowed()), FEW_ROUNDS)
+    return climb(fit.with_wells(fit.setting.dispersion.wells.narrowed()), FEW_ROUNDS)
 
 
 def _learnt(fit: Fit) -> Fit:

@@ -30,7 +30,7 @@ def term_sizes(fit: Fit, measured: Measured) -> dict[str, Any]:
         "batch_spread": measured.batch_spread,
         "hidden_factors": int(factors.any(1).sum()),
         "hidden_share": float(np.mean((factors**2).sum(0) / variance)),
-        "measurement_share": float(np.mean(s[Kind.BLUR] / variance)),
+        "measurement_share": float(np.mean((s[Kind.BLUR] + s[Kind.DIM]) / variance)),
         "censored_share": float(measured.censored.mean()),
         "stray_cells": measured.strays,
         "cells_count_as": fit.trust,
@@ -47,7 +47,7 @@ def hidden_pairs(fit: Fit, study: Study) -> list[list[str]]:
 
 def fitted_shifts(fit: Fit, study: Study, units: np.ndarray) -> pd.DataFrame:
     """The fitted shifts are the network's: they leave out what only one condition's reading did."""
-    m, levels = fit.setting.moments, fit.system.levels
+    m, levels = fit.setting.moments, fit.system.readings
     # The resting mean has its own error, and so has a batch that no replicate measures.
     offsets = m.offsets @ (m.offsets.T @ fit.system.residuals) / m.weights[:, None]
     errors = np.sqrt(np.diag(fit.setting.dispersion.wells.covariance) / m.weights[:, None])
@@ -76,7 +76,8 @@ def resting_on(study: Study, edges: pd.DataFrame, clarity: np.ndarray) -> pd.Dat
 def target_tables(fit: Fit, study: Study, acts: np.ndarray) -> dict[str, pd.DataFrame]:
     """`acts` has the probabilities, for exposures by variables."""
     layout = fit.setting.layout
-    lost, pushes = (fit.system[kind][layout.is_reagent] for kind in (Kind.ACTIVITY, Kind.SHIFT))
+    s, own = fit.system, layout.is_reagent
+    lost, pushes = s[Kind.ACTIVITY][own], (s[Kind.SHIFT] + s[Kind.READING])[own]
     left = np.where((lost != 0) & fit.graph.any(1), 1 - lost, np.nan)
     stated = layout.aimed[layout.is_reagent]
     return target_tables_of(study, acts[layout.is_reagent], stated, left, pushes)

@@ -62,6 +62,7 @@ class Recipe(NamedTuple):
             Kind.SPREAD: (total, total, HALF * d, noise, NONE, ONE),
             Kind.STRAY: (NONE, NONE, ONE, ONE, unit, ONE),
             Kind.RELAY: (NONE, NONE, ONE, ONE, total, ONE),
+            Kind.READING: (NONE, NONE, ONE, ONE, unit, ONE),
         }
         chosen = [table.kind == kind for kind in recipes]
         columns = (np.select(chosen, choices) for choices in zip(*recipes.values(), strict=True))

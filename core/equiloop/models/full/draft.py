@@ -20,13 +20,8 @@ def corrected_sample(fit: Fit, found_targets: bool, shifts: bool) -> Sample:
     The targets are the stated ones, and perhaps those that the fit has found. Without `shifts`, no
     missing target can mislead.
     """
-    s, m, layout, dispersion = (
-        fit.system,
-        fit.setting.moments,
-        fit.setting.layout,
-        fit.setting.dispersion,
-    )
-    regime, exposed = layout.regime, layout.exposed
+    s, dispersion = fit.system, fit.setting.dispersion
+    m, layout, regime, exposed = s.moments, s.layout, s.layout.regime, s.layout.exposed
     counts = dispersion.counts * min(FIRST_CELLS * len(fit.graph) / dispersion.counts.sum(), 1)
     cells = np.maximum(counts[regime] * m.weights / np.bincount(regime, m.weights)[regime], 1)
     whiten = np.linalg.pinv(m.roots)
@@ -34,14 +29,12 @@ def corrected_sample(fit: Fit, found_targets: bool, shifts: bool) -> Sample:
     roots = m.roots @ vectors * np.sqrt(np.maximum(left, LEAST_LEFT))[:, None]
     covariances = roots @ roots.mT + 1e-9 * np.eye(len(fit.graph))
     weight = np.minimum(m.weights / dispersion.error / cells, 1)
-    means = m.shifts * np.sqrt(weight)[:, None] * shifts
+    means = (m.shifts - exposed @ s[Kind.READING]) * np.sqrt(weight)[:, None] * shifts
     stated = {type: exposed @ targets > 0 for type, targets in layout.stated.items()}
     changed, inhibited = stated["abundance"] | stated["mechanism"], stated["activity"]
     if found_targets:
-        changed, inhibited = (
-            changed | (exposed @ fit.has(Kind.SHIFT) > 0),
-            inhibited | (s.lost != 0),
-        )
+        changed |= exposed @ fit.has(Kind.SHIFT) > 0
+        inhibited |= s.lost != 0
     apart = (layout.regimes[regime] * exposed)[:, layout.is_reagent].sum(1) > 0.5
     new = np.where(apart & (cells >= OWN_CELLS), OWN, SHIFTED)[:, None]
     role = np.where(stated["perfect"] | ~m.varies[regime], CUT, np.where(changed, new, BASELINE))

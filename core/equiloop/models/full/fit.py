@@ -13,7 +13,7 @@ from equiloop.models.full.dispersion import Dispersion, Wells, learn_misfit
 from equiloop.models.full.doses import LEARNT
 from equiloop.models.full.setting import Setting
 from equiloop.models.full.system import System
-from equiloop.models.full.terms import FAMILIES, USUAL_LOSS, Kind
+from equiloop.models.full.terms import FAMILIES, PUSHES, USUAL_LOSS, Kind
 from equiloop.models.paper.charge import INSTABILITY
 from equiloop.numerics.batched import invert
 from equiloop.numerics.graphs import has_unstable_loop
@@ -21,7 +21,7 @@ from equiloop.numerics.graphs import has_unstable_loop
 SETTLED, MOST_STEPS = 0.3, 8
 """Fisher scoring gains less with each step, so one that gains this little ends it."""
 OF_COVARIANCE = Kind.EDGE, Kind.PAIR, Kind.NOISE, Kind.BLUR, Kind.DIM, Kind.SIZE, Kind.STATE
-OF_SHIFTS = Kind.SHIFT, Kind.ACTIVITY, Kind.STRAY, Kind.RELAY
+OF_SHIFTS = *PUSHES, Kind.ACTIVITY, Kind.RELAY
 
 
 @dataclass(frozen=True, eq=False)
@@ -199,16 +199,26 @@ class Fit:
         shared = sum(int(self.has(kind).sum()) for kind in OF_COVARIANCE)
         return learn_misfit(self.system, *self.inverted, shared)
 
-    def dispersed(self, wells: Wells | None = None) -> "Fit":
-        """Under the dispersion that its residuals show, or only their misfit and these wells."""
-        if self.value == np.inf:
-            return self
+    def with_wells(self, wells: Wells) -> "Fit":
+        dispersion = replace(self.setting.dispersion, wells=wells)
+        return self.under(replace(self.setting, dispersion=dispersion))
+
+    def with_own_wells(self) -> "Fit":
         m = self.setting.moments
         pushes = sum(self.has(kind).sum() for kind in OF_SHIFTS)
         pushes -= np.sum(1 - m.missing[m.missing > 0])  # these strays take up only what was drawn
         count = max(m.wells - pushes / m.shifts.shape[1], m.wells / 2)
-        wells = wells or self.setting.dispersion.wells.learnt(self.system, count)
-        return self.under(replace(self.setting, dispersion=Dispersion(*self._misfit()[:2], wells)))
+        return self.with_wells(self.setting.dispersion.wells.learnt(self.system, count))
+
+    def with_own_misfit(self) -> "Fit":
+        if self.value == np.inf:
+            return self
+        dispersion = Dispersion(*self._misfit()[:2], self.setting.dispersion.wells)
+        return self.under(replace(self.setting, dispersion=dispersion))
+
+    def dispersed(self) -> "Fit":
+        """Under the dispersion that its residuals show."""
+        return self.with_own_misfit().with_own_wells() if self.value < np.inf else self
 
     @property
     def trust(self) -> float:
@@ -227,12 +237,22 @@ class Fit:
         """Three pairs could be one factor, and so could misfit that all regimes share."""
         return bool(self.has(Kind.PAIR).sum() >= 3 or self._misfit()[1] < 0.5)
 
+    @property
+    def _price_of_wells(self) -> float:
+        wells = self.setting.dispersion.wells
+        spread = self.setting.moments.wells * np.linalg.slogdet(wells.covariance)[1]
+        return float(spread / 2 + wells.improbability)
+
+    @property
+    def value_with_wells(self) -> float:
+        """The score, for comparing fits under one misfit."""
+        return self.value + self._price_of_wells
+
     @cached_property
     def evidence(self) -> float:
         """−log evidence, of a fit that is `dispersed`."""
         m, wells = self.setting.moments, self.setting.dispersion.wells
         means = np.vdot(wells.precision, self.system.scatter)
-        means += m.wells * np.linalg.slogdet(wells.covariance)[1]
         cells = self._misfit()[2] + m.freedom @ m.saturated
         constant = (m.freedom @ m.varies.sum(1) + m.wells * m.shifts.shape[1]) * np.log(2 * np.pi)
-        return float((cells + means + constant) / 2 + self.complexity + wells.improbability)
+        return float((cells + means + constant) / 2 + self.complexity + self._price_of_wells)

@@ -74,9 +74,10 @@ class Moments:
 
     @cached_property
     def roots(self) -> np.ndarray:
-        """R, where a covariance is R Rᵀ."""
+        """R, where a covariance is R Rᵀ: the symmetric one, which no eigenvector's sign changes."""
         values, vectors = np.linalg.eigh(self.covariances)
-        return vectors * np.sqrt(np.maximum(values, 0))[:, None] * self.varies[:, :, None]
+        roots = vectors * np.sqrt(np.maximum(values, 0))[:, None] @ vectors.mT
+        return roots * self.varies[:, :, None]
 
     @cached_property
     def saturated(self) -> np.ndarray:

@@ -8,7 +8,7 @@ from equiloop.models.full.selection import Neighbourhood
 from equiloop.models.full.stepwise import Quadratic, changes, swaps
 from equiloop.models.full.terms import OF_EXPOSURES, Kind
 
-ACTIONS = Kind.SHIFT, Kind.ACTIVITY, Kind.GAIN
+ACTIONS = Kind.SHIFT, Kind.ACTIVITY, Kind.GAIN, Kind.READING
 """The ways in which a reagent acts on a variable."""
 STATED_ODDS = 3.0
 """That a lab is right about a target, where the data cannot say."""

@@ -11,7 +11,7 @@ from equiloop.models.full.dispersion import Dispersion
 from equiloop.models.full.doses import Strengths
 from equiloop.models.full.layout import Layout
 from equiloop.models.full.moments import Measured, Moments
-from equiloop.models.full.terms import FAMILIES, GROUPS, LINKS, UNKNOWN, Kind, Terms
+from equiloop.models.full.terms import FAMILIES, GROUPS, LINKS, PUSHES, UNKNOWN, Kind, Terms
 
 FIRST_CELLS = 100
 """For each variable: the cells that the covariances count as until a fit shows their misfit."""
@@ -22,7 +22,7 @@ MOVED, UNSUPPORTED = 2.0, 1000.0
 """A shift of fewer standard errors supports no edge or push, and no gain pays for one without."""
 LEAST_TOLD = 1000.0
 """A bend too small to be seen would cost nothing, and so be as probable as its prior. It costs at
-least what a slope does in so many cells."""
+least what a slope does in so many cells, or in all that count."""
 BEND = 4.0
 """A slope between conditions may differ from that between cells by twice what the regimes' slopes
 differ from each other."""
@@ -93,14 +93,15 @@ class Setting:
         pushed = self.terms.shift_scale**2 * m.weights.mean() / dispersion.error
         told = np.full(len(Kind), dispersion.counts.sum())
         told[[Kind.GAIN, Kind.SPREAD]] = dispersion.counts.mean()
-        told[[Kind.SHIFT, Kind.STRAY]] = pushed
+        told[[*PUSHES]] = pushed
         told[Kind.ACTIVITY] = pushed + dispersion.counts.mean()
         edge, bend, curve = (table.kind == kind for kind in (Kind.EDGE, Kind.BEND, Kind.CURVE))
         each = told[table.kind]
         each[edge] += moved[table.row[edge]]
-        each[bend] = moved[table.row[bend]] / self.precision[bend] + LEAST_TOLD
+        least = min(LEAST_TOLD, dispersion.counts.sum())
+        each[bend] = moved[table.row[bend]] / self.precision[bend] + least
         relay = table.kind == Kind.RELAY
-        each[relay] = m.weights.mean() / dispersion.error / self.precision[relay] + LEAST_TOLD
+        each[relay] = m.weights.mean() / dispersion.error / self.precision[relay] + least
         each[curve] += moved[table.column[curve]]
         prices = np.log1p(each) / 2 + OFF_TARGET * self.terms.off_target
         prices += UNSUPPORTED * (self._unsupported.flat[table.place] & self.free)
@@ -113,6 +114,9 @@ class Setting:
         A push that the design does not state needs its variable to have moved. Else it could cancel
         an edge that only the cells want, just where the experiment refutes it.
 
+        An inhibitor may well raise its target's reading, by locking it or through feedback. That
+        is no rise in activity, so it is no push that the target's children would follow.
+
         With no replicates, an edge needs its cause's own experiments to move its effect. Two
         children of one parent bend alike, so one seems to drive the other wherever that parent
         moves. Replicates would show that they do not covary.
@@ -121,9 +125,11 @@ class Setting:
         controls = m.weights @ (layout.strengths.given.sum(1) == 0) or np.inf
         errors = self.dispersion.error * (1 / m.weights[:, None] + 1 / controls)
         moved = m.measured * m.shifts**2 > MOVED**2 * errors
+        rose = (layout.exposed != 0).T @ (moved & (m.shifts > 0))
         moved, lacking = (layout.exposed != 0).T @ moved, np.zeros(terms.initial.shape, bool)
         for kind in (Kind.SHIFT, Kind.STRAY, Kind.RELAY):
             terms.of_kind(lacking, kind)[:] = ~moved & ~layout.aimed
+        terms.of_kind(lacking, Kind.SHIFT)[:] |= rose & layout.stated["activity"]
         if not m.replicated:
             shown = layout.aimed.T @ moved
             terms.of_kind(lacking, Kind.EDGE)[:] = ~shown & layout.aimed.any(0).reshape(-1, 1)

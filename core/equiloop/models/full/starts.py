@@ -1,6 +1,8 @@
 """Fits to start from: no edges, a graph that the search proposes, one more hidden factor, or a fit
 with a part cleared."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.linalg import eigh
 
@@ -55,12 +57,26 @@ def with_factor(fit: Fit, kind: Kind) -> Fit | None:
 def uprooted(fit: Fit, rng: np.random.Generator) -> Fit:
     """With the equations of a variable and two of its neighbours cleared. One with many terms is
     the likeliest to have wrong ones."""
-    terms, pairs = fit.setting.terms, fit.has(Kind.PAIR)
+    pairs = fit.has(Kind.PAIR)
     counted = *LINKS, Kind.PAIR, Kind.SHIFT, Kind.ACTIVITY, Kind.STRAY
     weight = (sum(fit.has(kind).sum(0) for kind in counted) + pairs.sum(1) + 0.5) ** 2
     j = rng.choice(len(weight), p=weight / weight.sum())
     linked = fit.graph | pairs
-    cleared = np.r_[j, rng.permutation(np.flatnonzero(linked[j] | linked[:, j]))[:2]]
+    return _cleared(fit, np.r_[j, rng.permutation(np.flatnonzero(linked[j] | linked[:, j]))[:2]])
+
+
+def turned(fit: Fit, rng: np.random.Generator) -> Fit:
+    """With the equations of an edge's ends cleared, in a setting that bars the edge."""
+    table, setting = fit.setting.terms.table, fit.setting
+    if not len(links := fit.inside[(table.cause[fit.inside] >= 0) & setting.free[fit.inside]]):
+        return fit
+    cause, effect = table.cause[link := rng.choice(links)], table.column[link]
+    free = setting.free & ((table.cause != cause) | (table.column != effect))
+    return _cleared(fit.under(replace(setting, free=free)), np.array([cause, effect]))
+
+
+def _cleared(fit: Fit, cleared: np.ndarray) -> Fit:
+    terms = fit.setting.terms
     values, whole = fit.system.values.copy(), np.diag(fit.setting.moments.pooled)
     for kind in set(Kind) - {Kind.SIZE, Kind.STATE}:
         terms.of_kind(values, kind)[:, cleared] = terms.of_kind(terms.initial, kind)[:, cleared]

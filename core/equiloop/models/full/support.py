@@ -20,16 +20,18 @@ def support(fit: Fit, causes: np.ndarray, effects: np.ndarray, slopes: np.ndarra
     """
     s, m, layout = fit.system, fit.setting.moments, fit.setting.layout
     given, equations = layout.exposed[:, layout.is_reagent], np.eye(len(s.slopes)) - s.slopes
-    weighed, shifts = m.weigh(given), np.where(m.measured, m.shifts, s.levels)
+    weighed, shifts = m.weigh(given), np.where(m.measured, m.shifts, s.readings)
     inverse = np.linalg.inv(given.T @ weighed + VAGUE * np.eye(given.shape[1]))
     acting, left, whole = (
         inverse @ (weighed.T @ x)
-        for x in (s.levels + s.beyond, (shifts - s.levels) @ equations, shifts)
+        for x in (s.levels + s.beyond, (shifts - s.readings) @ equations, shifts)
     )
     wells = np.sum(equations * (fit.setting.dispersion.wells.covariance @ equations), axis=0)
     error = np.sqrt(np.outer(np.diag(inverse), wells[effects]))
-    relayed = (s[Kind.RELAY][:, effects] * (layout.inhibited[:, None] == causes))[layout.is_reagent]
+    aimed = layout.inhibited[layout.is_reagent, None] == causes
+    relayed = s[Kind.RELAY][layout.is_reagent][:, effects] * aimed
     foretold = np.where(relayed != 0, relayed, acting[:, causes] * slopes)
+    foretold = np.where(aimed & ~fit.graph[causes, effects], whole[:, effects], foretold)
     through = acting[:, causes] * s.slopes[causes, effects] + relayed + left[:, effects]
     # The best fit explains the move in another way if it lacks the edge.
     seen = np.where(fit.graph[causes, effects], through, whole[:, effects])

@@ -110,8 +110,13 @@ class System:
         return (self.layout.exposed @ self.pushes + self.beyond @ self.slopes) @ self.total[-1]
 
     @cached_property
+    def readings(self) -> np.ndarray:
+        """Conditions by variables: the shifts that the reagents' rules give the measurements."""
+        return self.levels + self.layout.exposed @ self[Kind.READING]
+
+    @cached_property
     def residuals(self) -> np.ndarray:
-        return self.moments.shifts - self.levels - self.layout.exposed @ self[Kind.STRAY]
+        return self.moments.shifts - self.readings - self.layout.exposed @ self[Kind.STRAY]
 
     @cached_property
     def scatter(self) -> np.ndarray:

@@ -30,9 +30,12 @@ class Kind(IntEnum):
     SPREAD = 13  # [exposures] added to NOISE
     STRAY = 14  # [exposures] a shift of one condition's measurement alone
     RELAY = 15  # [exposures] a push by way of the inhibited target: an edge that cells do not show
+    READING = 16  # [exposures] a shift of an inhibited target's measurement, which nothing follows
 
 
-OF_EXPOSURES = Kind.SHIFT, Kind.ACTIVITY, Kind.GAIN, Kind.SPREAD, Kind.STRAY, Kind.RELAY
+OF_EXPOSURES = tuple(kind for kind in Kind if kind >= Kind.SHIFT)
+PUSHES = Kind.SHIFT, Kind.STRAY, Kind.READING
+"""These are as large as the study's shifts."""
 LINKS = Kind.EDGE, Kind.BEND, Kind.RELAY
 """Any of these makes an edge."""
 UNSTATED, AIMED, UNKNOWN = range(GROUPS := 3)
@@ -42,8 +45,8 @@ FAMILIES = GROUPS * len(Kind)
 PANEL = 20
 MOST_FACTORS = 5
 """Of either kind. A factor takes three variables to be told from noise."""
-USUAL_LOSS = 0.5
-"""Of a stated activity target's slopes, before the data speak."""
+USUAL_LOSS, LOSS_DOUBT = 0.5, 0.4
+"""Of a stated activity target's slopes, before the data speak: one reagent in ten is an activator."""
 SLOPE_SCALE = 2.0
 """Wide enough that a loop and its mirror, whose slopes are reciprocal, both keep some weight."""
 UNMEASURED = 10.0
@@ -97,7 +100,8 @@ class Terms:
         for kind, size in SCALES.items():
             scale[rows[kind]] = size
         shift_scale = max(float(np.sqrt(np.mean(np.abs(m.shifts).max(1) ** 2))), 1.0)
-        scale[rows[Kind.SHIFT]] = scale[rows[Kind.STRAY]] = shift_scale
+        for kind in PUSHES:
+            scale[rows[kind]] = shift_scale
         scale[rows[Kind.INACTIVE]] *= np.maximum(np.abs(measured.lowest), 1)
         scale[rows[Kind.INACTIVE]] *= np.where(layout.stated["activity"].any(0), 1, 0.2)
         centre[rows[Kind.INACTIVE]] = measured.lowest
@@ -136,11 +140,13 @@ class Terms:
             Kind.SPREAD: (cut & seen, seen),
             Kind.STRAY: (doubts > 0, layout.is_condition[:, None] & m.replicated),
             Kind.RELAY: (False, (layout.inhibited[:, None] >= 0) & ~aimed & m.judged.any()),
+            Kind.READING: (False, stated["activity"]),
         }.items():
             always[rows[kind]], possible[rows[kind]] = must, may
         centre[rows[Kind.ACTIVITY]] = USUAL_LOSS * always[rows[Kind.ACTIVITY]]
+        scale[rows[Kind.ACTIVITY]][always[rows[Kind.ACTIVITY]]] = LOSS_DOUBT
         centre[rows[Kind.GAIN]] = cut & reagent
-        for kind in (Kind.SHIFT, Kind.ACTIVITY, Kind.GAIN, Kind.SPREAD):
+        for kind in (Kind.SHIFT, Kind.ACTIVITY, Kind.GAIN, Kind.SPREAD, Kind.READING):
             group[rows[kind]] = AIMED * aimed + UNKNOWN * unknown
 
         place = np.flatnonzero(possible | always)

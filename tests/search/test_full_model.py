@@ -221,6 +221,15 @@ def test_the_transform_is_chosen_and_named(measure, transform):
     assert any(transform in note for note in result.notes) == (transform != "none")
 
 
+@pytest.mark.parametrize(("measure", "transform"), [(np.exp, "log"), (lambda x: x + 9, "none")])
+def test_shifts_of_small_conditions_are_no_long_tail(measure, transform):
+    raised = {f"more {v}": [Treatment(v, "mechanism", 12.0)] for v in PATHWAY.variables}
+    system = System.from_edges({}, variables=PATHWAY.variables)
+    study = equiloop.read_study(*measured(system, raised, donors=1, cells=25))
+    result = equiloop.check(with_cells(study, lambda c: measure(c.cells)), **HERE)
+    assert result.options["transform"] == transform
+
+
 def test_the_papers_options_choose_its_model():
     study = with_cells(random_study(0).study, lambda c: np.exp(c.cells))
     result = search(study, noise="sech", subsamples=0, restarts=1)

@@ -16,8 +16,9 @@ NORMAL_TAIL = 1.44
 counts, since a detection limit cuts off the lower."""
 LONG_TAIL = 1.2 * NORMAL_TAIL
 """That of a log-normal variable that varies by a fifth. Below that, a transform changes little."""
-ENOUGH_CELLS, MOST_CELLS, MOST_CONDITIONS = 50, 2000, 20
-"""A few large conditions show the shape well enough."""
+ENOUGH_CELLS, MOST_CELLS, MOST_CONDITIONS = 15, 2000, 20
+"""The largest conditions show the shape well enough. Only tiny ones are pooled, since a reagent's
+shifts then look like a tail."""
 
 
 def transformed(values: np.ndarray, options: DataOptions) -> np.ndarray:

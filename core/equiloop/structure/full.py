@@ -138,19 +138,11 @@ class FullProblem(Problem):
         fit = best_fit(self.setting.within(Constraints.exactly(graph)), 0, np.random.default_rng(0))
         if not math.isfinite(fit.value):
             return Judgement(graph, math.nan, math.nan, "the fit did not converge")
-        slopes, (edges, spread) = fit.effects, slope_spread(fit)
-        loops = fit.system.slopes
+        loops, (edges, spread) = fit.system.slopes, slope_spread(fit)
         unstable = [v for v in components(graph) if has_unstable_loop(loops[np.ix_(v, v)])]
+        slopes, per_slope = fit.effects * self._per_slope, self._per_slope
         rows = [
-            (
-                i,
-                j,
-                "baseline",
-                None,
-                slopes[i, j] * self._per_slope[i, j],
-                sd * self._per_slope[i, j],
-                sd,
-            )
+            (i, j, "baseline", None, slopes[i, j], sd * per_slope[i, j], sd)
             for i, j, sd in zip(*edges, np.linalg.norm(spread, axis=1), strict=True)
         ]
         score = self._score(fit)

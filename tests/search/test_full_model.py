@@ -324,6 +324,10 @@ def test_an_inhibitor_that_raises_its_targets_reading_turns_no_sign(seed):
     assert signs["Mek", "Erk"] == signs["Pi3k", "Akt"] == 1
     shifts = result.tables["shifts"].set_index(["condition", "variable"]).loc["anti-Mek", "Mek"]
     assert shifts.fitted == pytest.approx(shifts.observed, rel=0.15)
+    foreseen = equiloop.predict(data, design, reagents="anti-Mek", subsamples=4, **HERE).prediction
+    means = data.groupby("condition")[list(foreseen.variable)].mean()
+    seen = means.loc["anti-Mek"] - means.drop(index=list(DRUGS)).mean()
+    assert foreseen["shift"].to_numpy() == pytest.approx(seen, abs=0.6)
 
 
 def test_a_detectors_noise_that_fades_with_brightness_makes_no_edge():

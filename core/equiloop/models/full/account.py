@@ -47,7 +47,7 @@ def hidden_pairs(fit: Fit, study: Study) -> list[list[str]]:
 
 def fitted_shifts(fit: Fit, study: Study, units: np.ndarray) -> pd.DataFrame:
     """The fitted shifts are the network's: they leave out what only one condition's reading did."""
-    m, levels = fit.setting.moments, fit.system.readings
+    m, levels = fit.setting.moments, fit.system.levels
     # The resting mean has its own error, and so has a batch that no replicate measures.
     offsets = m.offsets @ (m.offsets.T @ fit.system.residuals) / m.weights[:, None]
     errors = np.sqrt(np.diag(fit.setting.dispersion.wells.covariance) / m.weights[:, None])

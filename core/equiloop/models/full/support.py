@@ -20,11 +20,11 @@ def support(fit: Fit, causes: np.ndarray, effects: np.ndarray, slopes: np.ndarra
     """
     s, m, layout = fit.system, fit.setting.moments, fit.setting.layout
     given, equations = layout.exposed[:, layout.is_reagent], np.eye(len(s.slopes)) - s.slopes
-    weighed, shifts = m.weigh(given), np.where(m.measured, m.shifts, s.readings)
+    weighed, shifts = m.weigh(given), np.where(m.measured, m.shifts, s.levels)
     inverse = np.linalg.inv(given.T @ weighed + VAGUE * np.eye(given.shape[1]))
     acting, left, whole = (
         inverse @ (weighed.T @ x)
-        for x in (s.levels + s.beyond, (shifts - s.readings) @ equations, shifts)
+        for x in (s.levels + s.beyond, (shifts - s.levels) @ equations, shifts)
     )
     wells = np.sum(equations * (fit.setting.dispersion.wells.covariance @ equations), axis=0)
     error = np.sqrt(np.outer(np.diag(inverse), wells[effects]))

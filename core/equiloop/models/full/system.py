@@ -96,27 +96,23 @@ class System:
 
     @cached_property
     def beyond(self) -> np.ndarray:
-        """Conditions by variables: the level that acts on the children, less the true level."""
-        return self.lost * self.reach + self[Kind.CURVE] * self.moments.shifts**2 / 2
+        """Conditions by variables: the level that acts on the children, less its own."""
+        bent = self[Kind.CURVE] * self.moments.shifts**2 / 2
+        return self.lost * self.reach + bent - self.layout.exposed @ self[Kind.READING]
 
     @property
     def pushes(self) -> np.ndarray:
-        """Exposures by variables: direct, and relayed by an inhibited target."""
-        return self[Kind.SHIFT] + self[Kind.RELAY]
+        """Exposures by variables: direct, relayed by an inhibited target, and on its reading."""
+        return self[Kind.SHIFT] + self[Kind.RELAY] + self[Kind.READING]
 
     @cached_property
     def levels(self) -> np.ndarray:
-        """Conditions by variables: the shifts of the true levels."""
+        """Conditions by variables: the shifts that the network gives."""
         return (self.layout.exposed @ self.pushes + self.beyond @ self.slopes) @ self.total[-1]
 
     @cached_property
-    def readings(self) -> np.ndarray:
-        """Conditions by variables: the shifts that the reagents' rules give the measurements."""
-        return self.levels + self.layout.exposed @ self[Kind.READING]
-
-    @cached_property
     def residuals(self) -> np.ndarray:
-        return self.moments.shifts - self.readings - self.layout.exposed @ self[Kind.STRAY]
+        return self.moments.shifts - self.levels - self.layout.exposed @ self[Kind.STRAY]
 
     @cached_property
     def scatter(self) -> np.ndarray:

@@ -46,7 +46,7 @@ PANEL = 20
 MOST_FACTORS = 5
 """Of either kind. A factor takes three variables to be told from noise."""
 USUAL_LOSS, LOSS_DOUBT = 0.5, 0.4
-"""Of a stated activity target's slopes, before the data speak: one reagent in ten is an activator."""
+"""Of a stated activity target's slopes, before the data speak: one in ten is an activator's."""
 SLOPE_SCALE = 2.0
 """Wide enough that a loop and its mirror, whose slopes are reciprocal, both keep some weight."""
 UNMEASURED = 10.0

@@ -84,7 +84,8 @@ class Treatments:
         each = s[Kind.ACTIVITY][own]
         # Two inhibitors of one target cannot take more than all of its activity.
         lost = np.minimum(strengths @ each, each.max(0, initial=1))
-        offset, level = lost * s[Kind.INACTIVE], np.full(lost.shape, np.nan)
+        offset = lost * s[Kind.INACTIVE] - strengths @ s[Kind.READING][own]  # nothing follows that
+        level = np.full(lost.shape, np.nan)
         for t, r, j, kind in self._special:
             if kind == "activity":
                 lost[t, j], offset[t, j] = _typical_inhibitor(s, rng)

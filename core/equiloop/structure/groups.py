@@ -4,19 +4,20 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from equiloop.basics.errors import InputError
+from equiloop.basics.names import listed, quoted
 from equiloop.data import groups
+from equiloop.data.gaps import gaps
 from equiloop.data.pieces import Piece
 from equiloop.models.differences import Slopes, compare
-from equiloop.models.full.apart import Part, fitted_apart
+from equiloop.models.full.apart import Part, equal_fits, fitted_apart
 from equiloop.models.full.fit import Fit
 from equiloop.models.full.posterior import slope_spread
-from equiloop.models.full.sparser import equals
 from equiloop.models.full.terms import PANEL, SLOPE_SCALE
 from equiloop.structure.full import FullProblem
 from equiloop.structure.problem import Found, NoGraph, Problem, Unit
@@ -64,20 +65,26 @@ class Groups:
             raise InputError("Only the full model compares groups. Choose it with --model full.")
         whole = problem.standard.study
         studies = groups.split(whole, by)
+        for name, study in studies.items():
+            if (never := gaps(study).sum(0) == sum(len(c.cells) for c in study.conditions)).any():
+                raise InputError(
+                    f"{quoted(name)} has no value of {listed(compress(study.variables, never))}. "
+                    "Leave out the variable with --exclude, or the group with --where."
+                )
         cells = {name: sum(len(c.cells) for c in s.conditions) for name, s in studies.items()}
         return cls(problem, cells, [Part.of(study, whole) for study in studies.values()])
 
     def compared(self, found: Found, unit: Unit) -> Piece:
-        """Under the search's optimum and the systems that are as good for all cells."""
+        """Under the search's optimum, with its edges turned in ways that are as good."""
         rng, draws = self.problem.random(3, unit.number), max(len(unit.subsamples), 1)
-        best = Fit.unpack(self.problem.setting, found.more)
+        whole = Fit.unpack(self.problem.setting, found.more)
+        fits = fitted_apart(whole, self.parts, unit.subsample_restarts)
+        if any(fit.value == np.inf for fit in fits):
+            raise NoGraph("A group cannot be fitted. Leave out columns that follow from others.")
         count = min(max(FITS // len(self.parts), 1), draws)
-        beliefs, weights = [], []
-        for whole, times in Counter(islice(equals(best, rng), count)).items():
-            fits = fitted_apart(whole, self.parts, unit.subsample_restarts)
-            beliefs.append(self._belief(fits, draws * times // count, rng))
-            weights.append(times)
-        belief = Belief.mean(beliefs, weights)
+        systems = Counter(tuple(equal_fits(whole, self.parts, fits, rng)) for _ in range(count))
+        beliefs = [self._belief(own, draws * n // count, rng) for own, n in systems.items()]
+        belief = Belief.mean(beliefs, list(systems.values()))
         return {name: np.asarray(part) for name, part in belief._asdict().items()}
 
     def believed(self, pieces: Sequence[Piece]) -> Belief:
@@ -91,9 +98,7 @@ class Groups:
         """Within wells and groups. That within conditions has the groups' distance in it too."""
         return np.sqrt(np.diag(self.problem.measured.moments.pooled))
 
-    def _belief(self, fits: list[Fit], draws: int, rng: np.random.Generator) -> Belief:
-        if any(fit.value == np.inf for fit in fits):
-            raise NoGraph("A group cannot be fitted. Leave out columns that follow from others.")
+    def _belief(self, fits: Sequence[Fit], draws: int, rng: np.random.Generator) -> Belief:
         graph = np.any([fit.graph for fit in fits], axis=0)
         (cause, effect), d = np.nonzero(graph), len(graph)
         unit, scale = self._spread[effect] / self._spread[cause], self.problem.standard.scale

@@ -4,10 +4,11 @@ Every group gets the terms that any group needs, with values of its own. A term 
 would make its slopes differ: measurement noise that goes unmodelled flattens them.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from equiloop.data.groups import column
 from equiloop.data.study import Study
 from equiloop.models.full.fit import Fit
 from equiloop.models.full.moments import Measured
@@ -15,6 +16,10 @@ from equiloop.models.full.potency import dosed
 from equiloop.models.full.selection import climb
 from equiloop.models.full.setting import Setting
 from equiloop.models.full.terms import OF_EXPOSURES, Terms
+from equiloop.models.full.turning import turned
+
+SLACK = 10.0
+"""Of a group's fit, what turning edges may lose: it also drops those that only chance gave."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +32,9 @@ class Part:
     @classmethod
     def of(cls, study: Study, whole: Study) -> "Part":
         numbers = {name: k for k, name in enumerate(_exposures(whole))}
+        varied = [name for name in study.conditions[0].groups if len({*column(study, name)}) > 1]
+        plain = (replace(c, groups={n: c.groups[n] for n in varied}) for c in study.conditions)
+        study = replace(study, conditions=tuple(plain))
         return cls(Measured.of(study), np.array([numbers[name] for name in _exposures(study)]))
 
     def rows(self, whole: Terms) -> np.ndarray:
@@ -37,19 +45,45 @@ class Part:
 
 def fitted_apart(whole: Fit, parts: list[Part], rounds: int) -> list[Fit]:
     """`rounds` are the steps in which each part looks for terms of its own."""
-    terms, rules = whole.setting.terms, whole.setting.constraints
-    wanted, graph, fits = whole.chosen.copy(), whole.graph, []
+    fits = []
     for part in parts:
-        setting, rows = Setting.of(part.measured, rules), part.rows(terms)
+        setting = Setting.of(part.measured, whole.setting.constraints)
+        rows = part.rows(whole.setting.terms)
         values = np.where(whole.chosen[rows], whole.system.values[rows], setting.terms.initial)
-        fit = climb(_learnt(Fit.at(setting, values)), rounds, learn=True)
+        start = dosed(Fit.at(setting, values).settled()).dispersed()
+        fits.append(climb(start, rounds, learn=True))
+    return _alike(fits, parts, whole, whole.chosen.copy())
+
+
+def equal_fits(
+    whole: Fit, parts: list[Part], fits: list[Fit], rng: np.random.Generator
+) -> list[Fit]:
+    """With some edges turned, if the exact scores bear that out."""
+    if (new := turned(fits, rng)) is fits or any(fit.value == np.inf for fit in new):
+        return fits
+    new = _alike(new, parts, whole, np.zeros_like(whole.chosen))
+    return new if _deviance(new) < _deviance(fits) + SLACK * len(fits) else fits
+
+
+def _deviance(fits: list[Fit]) -> float:
+    return sum(fit.evidence - fit.complexity if fit.value < np.inf else np.inf for fit in fits)
+
+
+def _alike(fits: list[Fit], parts: list[Part], whole: Fit, wanted: np.ndarray) -> list[Fit]:
+    """All with each other's terms, and the `wanted` parameters of the whole, as far as the
+    constraints allow their edges together."""
+    terms, rules = whole.setting.terms, whole.setting.constraints
+    graph = terms.by_edge(np.flatnonzero(wanted.flat[terms.table.place])) > 0
+    graph |= rules.required
+    for fit, part in zip(fits, parts, strict=True):
+        wanted[part.rows(terms)] |= fit.chosen
         for edge in map(tuple, np.argwhere(fit.graph & ~graph)):
             graph[edge] = True
             graph[edge] = rules.allow(graph)
-        wanted[rows] |= fit.chosen
-        fits.append(fit)
     pairs = zip(fits, parts, strict=True)
-    return [_learnt(_with(fit, wanted[part.rows(terms)], graph)) for fit, part in pairs]
+    return [
+        _with(fit, wanted[part.rows(terms)], graph).settled().dispersed() for fit, part in pairs
+    ]
 
 
 def _with(fit: Fit, wanted: np.ndarray, graph: np.ndarray) -> Fit:
@@ -58,10 +92,6 @@ def _with(fit: Fit, wanted: np.ndarray, graph: np.ndarray) -> Fit:
     allowed = setting.free & ((table.cause < 0) | graph[table.cause, table.column])
     inside = np.flatnonzero(setting.required | (allowed & wanted.flat[table.place]))
     return fit.moved(inside, fit.system.values.flat[table.place[inside]], 0)
-
-
-def _learnt(fit: Fit) -> Fit:
-    return dosed(fit.settled()).dispersed().settled().dispersed()
 
 
 def _exposures(study: Study) -> list[tuple[str, str]]:

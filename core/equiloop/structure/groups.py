@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
 from typing import NamedTuple
@@ -12,6 +12,8 @@ import numpy as np
 from equiloop.basics.errors import InputError
 from equiloop.basics.names import listed, quoted
 from equiloop.data import groups
+from equiloop.data.counts import normalized
+from equiloop.data.study import Study
 from equiloop.data.gaps import gaps
 from equiloop.data.pieces import Piece
 from equiloop.models.differences import Slopes, compare
@@ -55,7 +57,8 @@ class Groups:
     parts: list[Part]
 
     @classmethod
-    def of(cls, problem: Problem, by: str) -> "Groups":
+    def of(cls, problem: Problem, raw: Study, by: str) -> "Groups":
+        """`raw` has the problem's cells as they were measured."""
         if isinstance(problem, ScreenProblem):
             raise InputError(
                 "The groups of a screen cannot be compared edge by edge. Run each alone, with "
@@ -72,7 +75,12 @@ class Groups:
                     "Leave out the variable with --exclude, or the group with --where."
                 )
         cells = {name: sum(len(c.cells) for c in s.conditions) for name, s in studies.items()}
-        return cls(problem, cells, [Part.of(study, whole) for study in studies.values()])
+        if counting := problem.prepared.counting:
+            unit = counting.gain / problem.prepared.scale / problem.standard.scale
+            parts = [_counted(study, whole, unit) for study in groups.split(raw, by).values()]
+        else:
+            parts = [Part.of(study, whole) for study in studies.values()]
+        return cls(problem, cells, parts)
 
     def compared(self, found: Found, unit: Unit) -> Piece:
         """Under the search's optimum, with its edges turned in ways that are as good."""
@@ -116,6 +124,15 @@ class Groups:
         for matrix, part in zip(matrices, parts, strict=True):
             matrix[graph] = part
         return Belief._make([*matrices, usual])
+
+
+def _counted(raw: Study, whole: Study, unit: np.ndarray) -> Part:
+    """On the scale of the rates' logarithms, times `unit`, and with the noise of counting known.
+    Else every edge of a gene would seem weaker in a group that has less of it."""
+    values, counting = normalized(raw)
+    pairs = zip(raw.conditions, values, strict=True)
+    conditions = tuple(replace(c, cells=x * unit / counting.gain) for c, x in pairs)
+    return Part.of(replace(raw, conditions=conditions), whole, counting.spread * unit**2)
 
 
 def _errors(fit: Fit, graph: np.ndarray) -> np.ndarray:

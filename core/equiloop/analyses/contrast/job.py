@@ -56,7 +56,7 @@ def split(study: Study, options: ContrastOptions) -> tuple[Contrast, list[Unit]]
         study = only(study, np.isin(texts, kept)[codes])
     problem = pose(study, options)
     units = problem.units(options.restarts, options.subsamples, options.subsample_restarts)
-    return Contrast(Groups.of(problem, options.by), notes), units
+    return Contrast(Groups.of(problem, study, options.by), notes), units
 
 
 def run(contrast: Contrast, unit: Unit) -> Piece:

@@ -15,9 +15,11 @@ from equiloop.models.full.moments import Measured
 from equiloop.models.full.potency import dosed
 from equiloop.models.full.selection import climb
 from equiloop.models.full.setting import Setting
-from equiloop.models.full.terms import OF_EXPOSURES, Terms
+from equiloop.models.full.terms import OF_EXPOSURES, Kind, Terms
 from equiloop.models.full.turning import turned
 
+MOST_BLUR = 0.98
+"""Of a variance. A gene that is hardly counted may show no signal at all."""
 SLACK = 10.0
 """Of a group's fit, what turning edges may lose: it also drops those that only chance gave."""
 
@@ -28,14 +30,31 @@ class Part:
 
     measured: Measured
     exposures: np.ndarray  # the number that each has in the whole study
+    blur: np.ndarray  # the variance that measuring is known to add
 
     @classmethod
-    def of(cls, study: Study, whole: Study) -> "Part":
+    def of(cls, study: Study, whole: Study, signal: np.ndarray | None = None) -> "Part":
+        """`signal` is the variance of the true levels within wells, where that is known."""
         numbers = {name: k for k, name in enumerate(_exposures(whole))}
         varied = [name for name in study.conditions[0].groups if len({*column(study, name)}) > 1]
         plain = (replace(c, groups={n: c.groups[n] for n in varied}) for c in study.conditions)
         study = replace(study, conditions=tuple(plain))
-        return cls(Measured.of(study), np.array([numbers[name] for name in _exposures(study)]))
+        measured = Measured.of(study)
+        variance = np.diag(measured.moments.pooled) * measured.moments.replicated
+        blur = (
+            0 * variance if signal is None else np.clip(variance - signal, 0, MOST_BLUR * variance)
+        )
+        return cls(measured, np.array([numbers[name] for name in _exposures(study)]), blur)
+
+    def start(self, whole: Fit) -> Fit:
+        """The whole study's terms, fitted to these cells."""
+        setting, rows = (
+            Setting.of(self.measured, whole.setting.constraints),
+            self.rows(whole.setting.terms),
+        )
+        setting.terms.of_kind(setting.terms.initial, Kind.BLUR)[:] = self.blur
+        values = np.where(whole.chosen[rows], whole.system.values[rows], setting.terms.initial)
+        return dosed(Fit.at(setting, values).settled()).dispersed()
 
     def rows(self, whole: Terms) -> np.ndarray:
         """Of the whole study's parameters, those that this part has, in its own order."""
@@ -45,13 +64,7 @@ class Part:
 
 def fitted_apart(whole: Fit, parts: list[Part], rounds: int) -> list[Fit]:
     """`rounds` are the steps in which each part looks for terms of its own."""
-    fits = []
-    for part in parts:
-        setting = Setting.of(part.measured, whole.setting.constraints)
-        rows = part.rows(whole.setting.terms)
-        values = np.where(whole.chosen[rows], whole.system.values[rows], setting.terms.initial)
-        start = dosed(Fit.at(setting, values).settled()).dispersed()
-        fits.append(climb(start, rounds, learn=True))
+    fits = [climb(part.start(whole), rounds, learn=True) for part in parts]
     return _alike(fits, parts, whole, whole.chosen.copy())
 
 

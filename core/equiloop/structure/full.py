@@ -23,6 +23,7 @@ from equiloop.models.full.fit import Fit
 from equiloop.models.full.moments import Measured
 from equiloop.models.full.posterior import beliefs, slope_spread
 from equiloop.models.full.redraw import redrawn
+from equiloop.models.full.responses import dose_tables
 from equiloop.models.full.selection import Neighbourhood, climb_near
 from equiloop.models.full.setting import Setting
 from equiloop.models.full.sparser import equals
@@ -203,7 +204,7 @@ class FullProblem(Problem):
         notes = account.target_notes(fit, self.study, acts, tables["targets"])
         tables["shifts"] = account.fitted_shifts(fit, self.study, self.standard.scale)
         tables["edges"] = account.with_support(fit, self.study, edges, self.standard.scale)
-        return Account(summary, tables, notes)
+        return Account(summary, tables | dose_tables(fit, self.study), notes)
 
 
 def _in_turn(fits: list[Fit], rng: np.random.Generator) -> Iterator[Fit]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from equiloop.data.outcome import Outcome
-from equiloop.views import charts, contrasts, diagrams, heatmaps, regulators, shifts
+from equiloop.views import charts, contrasts, diagrams, doses, heatmaps, regulators, shifts
 from equiloop.views.heatmaps import Scale
 from equiloop.views.methods import planned
 from equiloop.views.network import Network
@@ -231,6 +231,7 @@ def _units(result: Outcome, quantity: str) -> str:
 
 _BY_TABLE: dict[str, Callable[[Outcome], Iterator[Picture]]] = {
     "shifts": shifts.pictures,
+    "dose_curves": doses.pictures,
     "edge_probabilities": _edge_probabilities,
     "path_probabilities": _path_probabilities,
     "target_probabilities": _target_probabilities,

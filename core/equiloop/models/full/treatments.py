@@ -14,6 +14,7 @@ from scipy.linalg import solve_triangular
 from equiloop.data.study import Study
 from equiloop.models.action import Action, paired_normals
 from equiloop.models.full.fit import Fit
+from equiloop.models.full.layout import CUTS
 from equiloop.models.full.leftover import Leftover
 from equiloop.models.full.system import System
 from equiloop.models.full.terms import Kind
@@ -41,10 +42,24 @@ class Treatments:
         """The reagents that the fit has."""
         return self.study.given[self.seen].any(0)
 
+    def strengths(self, rng: np.random.Generator) -> np.ndarray:
+        """Treatments by reagents, on one of the curves that each reagent may have."""
+        strengths, learnt = (self.doses != 0).astype(float), self.best.setting.layout.strengths
+        for own, r, hill in self._curves:
+            strengths[self.doses[:, r] != 0, r] = hill[rng.choice(len(hill), p=learnt.curves[own])]
+        return strengths
+
     @cached_property
-    def strengths(self) -> np.ndarray:
-        """Treatments by reagents."""
-        return (self.doses != 0).astype(float)
+    def _curves(self) -> list[tuple[int, int, np.ndarray]]:
+        """A reagent's number in the fit and in the study, and Hill's curves at the doses asked for.
+        One that sets a level has none."""
+        learnt, doses = self.best.setting.layout.strengths, self.doses
+        return [
+            (own, r, learnt.hill(own, doses[doses[:, r] != 0, r]))
+            for own, r in enumerate(np.flatnonzero(self.known).tolist())
+            if (doses[:, r] > 0).any()
+            and all(i.type not in CUTS for i in self.study.reagents[r].interventions)
+        ]
 
     @cached_property
     def given(self) -> np.ndarray:
@@ -76,11 +91,14 @@ class Treatments:
             s = fit.moved(fit.inside, values + steps[k]).system
             effects = self.leftover.effects(s.residuals, normals[k])
             odd = np.outer(self.doses.any(1), (-1) ** k * oddities[k // 2])
-            unexplained = self.strengths @ effects + odd
-            yield Draw(s.slopes, s.levels + self.given @ effects, self._action(s, unexplained, rng))
+            strengths = self.strengths(rng)
+            action = self._action(s, strengths[:, self.known], strengths @ effects + odd, rng)
+            yield Draw(s.slopes, s.levels + self.given @ effects, action)
 
-    def _action(self, s: System, unexplained: np.ndarray, rng: np.random.Generator) -> Action:
-        strengths, own = self.strengths[:, self.known], s.layout.is_reagent
+    def _action(
+        self, s: System, strengths: np.ndarray, unexplained: np.ndarray, rng: np.random.Generator
+    ) -> Action:
+        own = s.layout.is_reagent
         each = s[Kind.ACTIVITY][own]
         # Two inhibitors of one target cannot take more than all of its activity.
         lost = np.minimum(strengths @ each, each.max(0, initial=1))
@@ -102,7 +120,7 @@ class Treatments:
             (t, r, self.study.index(i.target), i.type)
             for t, r in np.argwhere(self.doses != 0).tolist()
             for i in self.study.reagents[r].interventions
-            if i.type in (("perfect", "abundance") if self.known[r] else ("activity",))
+            if i.type in (CUTS if self.known[r] else ("activity",))
         ]
 
     def _level(self, s: System, r: int, j: int, dose: float, rng: np.random.Generator) -> float:

@@ -17,19 +17,23 @@ class Action(NamedTuple):
     curve: np.ndarray
     held: np.ndarray  # that the variable is cut from its causes, and its push is its level
     unexplained: np.ndarray  # what the treatment does beyond the network
+    odd: np.ndarray  # what one condition might do besides, which only widens an interval
 
     @classmethod
     def none(cls, shape: tuple[int, ...]) -> "Action":
         zeros = np.zeros(shape)
-        return cls(zeros, zeros + 1, zeros, zeros, zeros != 0, zeros)
+        return cls(zeros, zeros + 1, zeros, zeros, zeros != 0, zeros, zeros)
 
     def scaled(self, units: np.ndarray) -> "Action":
-        push, offset, unexplained = self.push * units, self.offset * units, self.unexplained * units
-        return Action(push, self.left, offset, self.curve / units, self.held, unexplained)
+        push, offset, *beyond = (
+            x * units for x in (self.push, self.offset, self.unexplained, self.odd)
+        )
+        return Action(push, self.left, offset, self.curve / units, self.held, *beyond)
 
     def holding(self, held: np.ndarray, level: np.ndarray) -> "Action":
-        push, unexplained = np.where(held, level, self.push), np.where(held, 0, self.unexplained)
-        return self._replace(push=push, held=self.held | held, unexplained=unexplained)
+        unexplained, odd = (np.where(held, 0, x) for x in (self.unexplained, self.odd))
+        push = np.where(held, level, self.push)
+        return self._replace(push=push, held=self.held | held, unexplained=unexplained, odd=odd)
 
     def damping(self, fraction: np.ndarray, inactive: np.ndarray) -> "Action":
         """A child then sees inactive + fraction · (x − inactive) in place of x."""

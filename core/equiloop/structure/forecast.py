@@ -28,6 +28,7 @@ class Systems(NamedTuple):
     errors: np.ndarray  # of the mean of a condition of weight 1
     actions: list[Action]  # of each treatment that was asked for
     failures: int
+    regressed: bool = False  # that the reagents' shifts are all in `unexplained`
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,8 +125,13 @@ def summarize(shifts: np.ndarray, level: float) -> np.ndarray:
     return summary
 
 
-def beyond_network(shifts: np.ndarray, network_alone: np.ndarray) -> list[str]:
+def beyond_network(shifts: np.ndarray, network_alone: np.ndarray, regressed: bool) -> list[str]:
     """A note, if much of a forecast does not come from the network."""
+    if regressed:
+        return [
+            "A regression on the reagents explains this study better than a network does, so what "
+            "they do is predicted by that, and says nothing for the edges. Replicates would help."
+        ]
     share = np.nansum((shifts - network_alone) ** 2) / max(np.nansum(shifts**2), 1e-300)
     sentence = (
         f"Not all of this comes from the network: {min(share, 1):.0%} of the predicted shifts' "

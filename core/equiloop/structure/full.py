@@ -185,6 +185,7 @@ class FullProblem(Problem):
                 errors * scale,
                 [Action(*action).scaled(scale) for action in zip(*parts, strict=True)],
                 failures=0,
+                regressed=treatments.leftover.alone,
             )
 
     def rest(self, held_out: tuple[int, ...] = ()) -> Rest:

@@ -47,26 +47,30 @@ def split(study: Study, options: PredictOptions) -> tuple[Question, list[Unit]]:
 
 def run(question: Question, unit: Unit) -> Piece:
     doses = np.array([treatment.doses for treatment in question.treatments])
-    drawn, failures = [np.zeros((4, 0, len(question.inactive)))], 0
+    drawn, failures, regressed = [np.zeros((4, 0, len(question.inactive)))], 0, False
     for believed in question.problem.systems(unit, question.rest, doses):
         drawn.append(_answers(question, believed))
-        failures += believed.failures
-    return {"answers": np.concatenate(drawn, 1), "failures": np.array(failures)}
+        failures, regressed = failures + believed.failures, believed.regressed and doses.any()
+    counts = {"failures": np.array(failures), "regressed": np.array(regressed)}
+    return counts | {"answers": np.concatenate(drawn, 1)}
 
 
 def _answers(question: Question, believed: Systems) -> np.ndarray:
     """For each system: its resting means, the network's shifts, what comes on top of those, and
-    how far the network's shifts depart from the sum of the parts'."""
+    how far the shifts depart from the sum of the parts'."""
     actions = [
         action.holding(~np.isnan(level), level - believed.origins).damping(
             fraction, question.inactive - believed.origins
         )
         for action, (_, level, fraction) in zip(believed.actions, question.treatments, strict=True)
     ]
-    whole, *each = (settle(believed, action, question.rest) for action in actions)
+    network = [settle(believed, action, question.rest) for action in actions]
+    whole, *each = (x + action.unexplained for x, action in zip(network, actions, strict=True))
     departure = whole - sum(each)
     departure[np.abs(departure) < ROUNDING] = 0
-    return np.array([believed.origins, whole, actions[0].unexplained, departure])
+    return np.array(
+        [believed.origins, network[0], actions[0].unexplained + actions[0].odd, departure]
+    )
 
 
 def combine(question: Question, pieces: Sequence[Piece]) -> Result:
@@ -74,6 +78,8 @@ def combine(question: Question, pieces: Sequence[Piece]) -> Result:
     answers = np.concatenate([piece["answers"] for piece in pieces], 1) * prepared.scale
     origins, network, unexplained, departure = answers
     names, (shift, lower, upper) = prepared.study.variables, summarize(network + unexplained, level)
+    regressed = any(piece["regressed"] for piece in pieces)
+    unknown = np.isnan(shift) | regressed
     table: dict[str, Any] = {
         "variable": names,
         "shift": shift,
@@ -81,9 +87,9 @@ def combine(question: Question, pieces: Sequence[Piece]) -> Result:
         "upper": upper,
         "resting_mean": origins.mean(0) + prepared.centre,
         "resting_sd": np.sqrt(np.diag(question.rest.covariance)) * prepared.scale,
-        "probability_affected": np.where(np.isnan(shift), np.nan, (network != 0).mean(0)),
+        "probability_affected": np.where(unknown, np.nan, (network != 0).mean(0)),
         "is_target": _targets(question),
-        "network_alone": summarize(network, level)[0],
+        "network_alone": np.where(unknown, np.nan, summarize(network, level)[0]),
     }
     if len(question.treatments) > 1:
         apart, least, most = summarize(departure, level)
@@ -91,7 +97,9 @@ def combine(question: Question, pieces: Sequence[Piece]) -> Result:
         table |= {"departure_lower": least, "departure_upper": most}
     failures = sum(int(piece["failures"]) for piece in pieces)
     notes = convergence_notes(failures) + list(_notes(question, np.isnan(shift)))
-    notes += beyond_network(shift / prepared.scale, table["network_alone"] / prepared.scale)
+    notes += beyond_network(
+        shift / prepared.scale, table["network_alone"] / prepared.scale, regressed
+    )
     others = table["probability_affected"][~table["is_target"]]
     if len(others) and (others < LIKELY).all():
         notes.append(

@@ -57,11 +57,12 @@ def run(trial: Trial, unit: int) -> Piece:
     number, part = divmod(unit, len(trial.units))
     fold, study = trial.folds[number], trial.problem.study
     rest = _rest(trial.problem, tuple(fold))
-    shifts, failures = [np.zeros((len(fold), 2, 0, len(study.variables)))], 0
+    shifts, failures, regressed = [np.zeros((len(fold), 2, 0, len(study.variables)))], 0, False
     for believed in trial.problem.systems(trial.units[part], rest, study.doses[list(fold)]):
         shifts.append(np.array(list(_shifts(rest, fold, believed))))
-        failures += believed.failures
-    return {"shifts": np.concatenate(shifts, 2, dtype=np.float32), "failures": np.array(failures)}
+        failures, regressed = failures + believed.failures, believed.regressed
+    counts = {"failures": np.array(failures), "regressed": np.array(regressed)}
+    return counts | {"shifts": np.concatenate(shifts, 2, dtype=np.float32)}
 
 
 def _shifts(rest: Rest, fold: Fold, believed: Systems) -> Iterator[list[np.ndarray]]:
@@ -70,7 +71,8 @@ def _shifts(rest: Rest, fold: Fold, believed: Systems) -> Iterator[list[np.ndarr
         errors = believed.errors / np.sqrt(rest.weights[c])
         action = action.holding(case.measured, rest.means[c] - errors - believed.origins)
         network = settle(believed, action, rest) + believed.origins - rest.mean
-        yield [network + action.unexplained + errors, network]
+        whole = network + action.unexplained + action.odd + errors
+        yield [whole, network + np.nan if believed.regressed else network]
 
 
 def combine(trial: Trial, pieces: Sequence[Piece]) -> Result:
@@ -86,6 +88,9 @@ def combine(trial: Trial, pieces: Sequence[Piece]) -> Result:
         c.name for k, c in enumerate(study.conditions) if c.interventions and k not in tables
     ]
     failures = sum(int(piece["failures"]) for piece in pieces)
+    notes = convergence_notes(failures) + list(_notes(trial, skipped, table, known))
+    regressed = any(piece["regressed"] for piece in pieces)
+    notes += beyond_network(known.predicted.to_numpy(), known.network_alone.to_numpy(), regressed)
     summary = {
         "errors": _errors(known, "mean_of_others", "others_mean"),
         "errors_of_combinations": _errors(combined, "sum_of_singles", "sum_of_singles"),
@@ -93,7 +98,7 @@ def combine(trial: Trial, pieces: Sequence[Piece]) -> Result:
         "folds": len(trial.folds),
         "skipped": skipped,
         "unconverged_fits": failures,
-        "notes": convergence_notes(failures) + list(_notes(trial, skipped, table, known)),
+        "notes": notes,
     }
     return Result(summary, {"validation": table})
 
@@ -165,7 +170,6 @@ def _notes(
             "are left out of all errors: a loop would not settle, or a variable was never seen "
             "undisturbed. Try --acyclic, or add a control."
         )
-    yield from beyond_network(known.predicted.to_numpy(), known.network_alone.to_numpy())
     if trial.problem.study.given.any(1).all():
         yield "With no control, shifts are from the mean of the other conditions."
 

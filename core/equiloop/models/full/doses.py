@@ -54,12 +54,17 @@ class Strengths:
         return curves[:, :-1] / curves[:, -1:]
 
     @cached_property
-    def table(self) -> np.ndarray:
+    def by_curves(self) -> np.ndarray:
         """Conditions by reagents."""
         table = self.given.astype(float)
         for r in np.flatnonzero(self.free).tolist():
             table[self.given[:, r], r] = self.at(r, self.doses[self.given[:, r], r])
-        return np.where(np.isnan(self.departures), table, self.departures)
+        return table
+
+    @cached_property
+    def table(self) -> np.ndarray:
+        """The same, with the departures."""
+        return np.where(np.isnan(self.departures), self.by_curves, self.departures)
 
     def learnt(self, r: int, seen: np.ndarray, told: np.ndarray) -> tuple["Strengths", float]:
         """From the strengths that a reagent's conditions show, with the information in each.

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from equiloop.data.study import Study
+from equiloop.data.study import Reagent, Study
 from equiloop.models.action import Action, paired_normals
 from equiloop.models.full.fit import Fit
 from equiloop.models.full.layout import CUTS
@@ -57,20 +57,23 @@ class Treatments:
         return [
             (own, r, learnt.hill(own, doses[doses[:, r] != 0, r]))
             for own, r in enumerate(np.flatnonzero(self.known).tolist())
-            if (doses[:, r] > 0).any()
-            and all(i.type not in CUTS for i in self.study.reagents[r].interventions)
+            if (doses[:, r] > 0).any() and not _cuts(self.study.reagents[r])
         ]
 
     @cached_property
-    def given(self) -> np.ndarray:
-        """The strengths in the conditions that were seen."""
-        layout, given = self.best.setting.layout, self.study.given[self.seen].astype(float)
-        given[:, self.known] = layout.exposed[:, layout.is_reagent]
-        return given
-
-    @cached_property
     def leftover(self) -> Leftover:
-        return Leftover.of(self.best, self.given)
+        """Of the residuals, or of the whole shifts if that has the better evidence. It cannot hold
+        a target at a level, and knows no condition's own strength."""
+        setting, reagents = self.best.setting, self.study.reagents
+        ways = [(setting.layout.strengths.table, False)]
+        if not setting.moments.replicated and all(r.named and not _cuts(r) for r in reagents):
+            ways.append((setting.layout.strengths.by_curves, True))
+        found = []
+        for strengths, alone in ways:
+            given = np.zeros((len(strengths), len(reagents)))
+            given[:, self.known] = strengths
+            found.append(Leftover.of(self.best, given, alone))
+        return min(found, key=lambda leftover: leftover.score)
 
     @cached_property
     def wells(self) -> np.ndarray:
@@ -84,19 +87,22 @@ class Treatments:
         values = fit.system.values.flat[fit.setting.terms.table.place[fit.inside]]
         root = np.linalg.cholesky(fit.equations(fit.inside)[0])
         steps = solve_triangular(root.T, paired_normals(count, values.shape, rng).T).T
-        normals = paired_normals(count, self.leftover.shrinkage.shape, rng)
+        left, shape = self.leftover, (len(self.doses), len(fit.graph))
+        normals = paired_normals(count, left.shrinkage.shape, rng)
         # A new condition may be as odd as any that was seen, either way.
-        oddities = rng.choice(_oddities(fit.system), count // 2)
+        oddities, within = rng.choice(_oddities(fit.system), count // 2), not left.alone
         for k in range(count):
-            s = fit.moved(fit.inside, values + steps[k]).system
-            effects = self.leftover.effects(s.residuals, normals[k])
-            odd = np.outer(self.doses.any(1), (-1) ** k * oddities[k // 2])
-            strengths = self.strengths(rng)
-            action = self._action(s, strengths[:, self.known], strengths @ effects + odd, rng)
-            yield Draw(s.slopes, s.levels + self.given @ effects, action)
+            s, strengths = fit.moved(fit.inside, values + steps[k]).system, self.strengths(rng)
+            effects = left.effects(s.residuals if within else s.moments.shifts, normals[k])
+            action = Action.none(shape)._replace(
+                unexplained=left.basis.at(strengths) @ effects,
+                odd=within * np.outer(self.doses.any(1), (-1) ** k * oddities[k // 2]),
+            )
+            action = self._acting(action, s, within * strengths[:, self.known], rng)
+            yield Draw(s.slopes, within * s.levels + left.seen @ effects, action)
 
-    def _action(
-        self, s: System, strengths: np.ndarray, unexplained: np.ndarray, rng: np.random.Generator
+    def _acting(
+        self, action: Action, s: System, strengths: np.ndarray, rng: np.random.Generator
     ) -> Action:
         own = s.layout.is_reagent
         each = s[Kind.ACTIVITY][own]
@@ -110,7 +116,7 @@ class Treatments:
             else:
                 level[t, j] = self._level(s, r, j, self.doses[t, r], rng)
         push, curve = strengths @ s.pushes[own], s[Kind.CURVE] * np.ones_like(lost)
-        action = Action(push, 1 - lost, offset, curve, np.zeros(lost.shape, bool), unexplained)
+        action = action._replace(push=push, left=1 - lost, offset=offset, curve=curve)
         return action.holding(~np.isnan(level), level)
 
     @cached_property
@@ -133,6 +139,10 @@ class Treatments:
         return float(np.interp(np.nan_to_num(dose, nan=1), np.r_[0, distinct], levels))
 
 
+def _cuts(reagent: Reagent) -> bool:
+    return any(i.type in CUTS for i in reagent.interventions)
+
+
 def _typical_inhibitor(s: System, rng: np.random.Generator) -> tuple[float, float]:
     """The activity that one of the study's inhibitors takes, and the offset that comes with it.
     Only a target with children shows these."""
@@ -143,11 +153,14 @@ def _typical_inhibitor(s: System, rng: np.random.Generator) -> tuple[float, floa
 
 
 def _oddities(s: System) -> np.ndarray:
-    """Conditions by variables: the shifts that come from a condition's own terms. A cut target's
-    level is no oddity, since it is free in every condition."""
+    """Conditions by variables: the shifts that come from a condition's own terms and strengths. A
+    cut target's level is no oddity, since it is free in every condition."""
     layout = s.layout
     free = (layout.stated["abundance"] | layout.stated["perfect"])[layout.is_condition]
     pushes, lost, strays = (
         s[kind][layout.is_condition] for kind in (Kind.SHIFT, Kind.ACTIVITY, Kind.STRAY)
     )
-    return (pushes * ~free + (lost * s.reach) @ s.slopes) @ s.total[-1] + strays
+    excess = layout.strengths.table - layout.strengths.by_curves
+    pushes = pushes * ~free + excess @ s.pushes[layout.is_reagent]
+    lost = lost + excess @ s[Kind.ACTIVITY][layout.is_reagent]
+    return (pushes + (lost * s.reach) @ s.slopes) @ s.total[-1] + strays

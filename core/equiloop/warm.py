@@ -1,5 +1,7 @@
 """Compiles every kernel, or loads it from the cache: `python -m equiloop.warm`."""
 
+import numpy as np
+
 from equiloop.analyses import options_model
 from equiloop.basics.options import ModelOptions
 from equiloop.data.prepare import prepare
@@ -12,16 +14,18 @@ from equiloop.structure.screen import ScreenProblem
 
 def warm() -> None:
     study, few = simulate(System.random(4), cells=60).study, {"subsamples": 1, "restarts": 1}
-    jobs = ("search", few), ("search", few | {"model": "paper"}), ("llc", {"subsamples": 1})
-    for kind, options in jobs:
-        job = Job.plan(kind, study, options_model(kind).model_validate(options))
+    lines = {"line": np.arange(60) % 2}
+    resting = Study(study.variables, (Condition("all", study.conditions[0].cells, groups=lines),))
+    for kind, cells, options in (
+        ("search", study, few),
+        ("search", study, few | {"model": "paper"}),
+        ("llc", study, {"subsamples": 1}),
+        ("contrast", resting, few | {"by": "line"}),
+    ):
+        job = Job.plan(kind, cells, options_model(kind).model_validate(options))
         job.combine([job.run(index) for index in range(len(job.units))])
     # With no experiment a screen rests on its covariance, which takes all of its kernels.
-    resting, usual = (
-        Study(study.variables, (Condition("all", study.conditions[0].cells),)),
-        ModelOptions(),
-    )
-    nothing = Constraints.none(len(study.variables))
+    usual, nothing = ModelOptions(), Constraints.none(len(study.variables))
     ScreenProblem.of(prepare(resting, usual), usual, nothing, 0).judge(nothing.required)
 
 

@@ -57,3 +57,17 @@ def measured(
         data[name] = data[name].clip(lower=data[name].quantile(floor))
     columns = ["condition", "reagent", "target", "type"]
     return data[data.columns[::-1]], pd.DataFrame(design, columns=columns)
+
+
+def dose_series(strength, doses, seed=0, **sizes):
+    """An inhibitor of Mek and a growth factor, alone and in pairs, beside the usual drugs."""
+    series = {f"drug {x}": [Treatment("Mek", "activity", 1 - 0.9 * strength(x))] for x in doses}
+    series |= {f"serum {x}": [Treatment("Pi3k", "mechanism", 3 * strength(x / 3))] for x in doses}
+    pairs = [(f"drug {x}", f"serum {y}") for x, y in zip(doses, doses[::-1], strict=True)]
+    given = [(), *zip(DRUGS | series), *pairs]
+    stated = {name: 0 for name in series if "serum" in name}
+    data, design = measured(
+        reagents=DRUGS | series, given=given, stated=stated, donors=1, seed=seed, **sizes
+    )
+    parts = design.reagent.str.split(" ", expand=True)
+    return data, design.assign(reagent=parts[0], dose=parts[1].fillna(""))

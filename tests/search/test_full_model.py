@@ -11,7 +11,7 @@ from equiloop.data.edges import adjacency
 from equiloop.simulate import System, Treatment, screen, simulate
 from equiloop.structure.posing import pose
 from equiloop.structure.refine import best_fit
-from tests.search.bench import DRUGS, PATHWAY, measured
+from tests.search.bench import DRUGS, PATHWAY, dose_series, measured
 from tests.search.studies import HERE, observed, random_study, with_cells
 from tests.shared_material import SHARED, needs_shared
 
@@ -259,20 +259,6 @@ def test_the_papers_model_leaves_out_what_it_has_no_term_for():
 )
 def test_known_cases_of_no_edge(files):
     assert likely(search(*(SHARED / "cases" / name for name in files))) == set()
-
-
-def dose_series(strength, doses, seed=0, **sizes):
-    """An inhibitor of Mek and a growth factor, alone and in pairs, beside the usual drugs."""
-    series = {f"drug {x}": [Treatment("Mek", "activity", 1 - 0.9 * strength(x))] for x in doses}
-    series |= {f"serum {x}": [Treatment("Pi3k", "mechanism", 3 * strength(x / 3))] for x in doses}
-    pairs = [(f"drug {x}", f"serum {y}") for x, y in zip(doses, doses[::-1], strict=True)]
-    given = [(), *zip(DRUGS | series), *pairs]
-    stated = {name: 0 for name in series if "serum" in name}
-    data, design = measured(
-        reagents=DRUGS | series, given=given, stated=stated, donors=1, seed=seed, **sizes
-    )
-    parts = design.reagent.str.split(" ", expand=True)
-    return data, design.assign(reagent=parts[0], dose=parts[1].fillna(""))
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,8 @@
 """predict and validate, by the study's own reagents."""
 
+from itertools import combinations
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,8 +13,9 @@ from equiloop.analyses.validate.options import ValidateOptions
 from equiloop.basics.errors import InputError
 from equiloop.data.study import Condition, Intervention, Study
 from equiloop.simulate import Treatment
-from tests.search.bench import DRUGS, PATHWAY, measured
+from tests.search.bench import DRUGS, PATHWAY, dose_series, measured
 from tests.search.studies import HERE
+from tests.views.test_files import svg_texts
 
 QUICK = HERE | {"subsamples": 10}
 REAGENTS = DRUGS | {
@@ -89,6 +93,70 @@ def test_many_small_effects_that_the_network_lacks_are_forecast_and_owned_up_to(
     errors = result.prediction[["shift", "network_alone"]].sub(effects[2], axis=0).pow(2).mean()
     assert errors["shift"] < min(errors.network_alone / 2, 0.1**2)
     assert "Not all of this comes from the network" in " ".join(result.notes)
+
+
+def binding(dose):
+    return dose / (dose + 2)
+
+
+@pytest.fixture(scope="module")
+def series():
+    return equiloop.read_study(*dose_series(binding, [10, 0.3, 30, 1, 3], well=0.04))
+
+
+@pytest.mark.parametrize(("drug", "serum"), [(0.3, 30), (1.8, 5), (0.1, 0.6)])
+def test_a_dose_that_was_not_measured_follows_the_curve(series, drug, serum):
+    given = [
+        Treatment("Mek", "activity", 1 - 0.9 * binding(drug)),
+        Treatment("Pi3k", "mechanism", 3 * binding(serum / 3)),
+    ]
+    result = equiloop.predict(series, reagents=[f"drug:{drug}", f"serum:{serum}"], **QUICK)
+    truth = PATHWAY.under(given).mean - PATHWAY.mean
+    assert result.prediction["shift"].to_numpy() == pytest.approx(truth, abs=0.15)
+
+
+def test_held_out_doses_are_predicted(series):
+    table = equiloop.validate(series, folds=3, **QUICK).validation
+    table = table[table.condition.str.fullmatch(r"(drug|serum) [\d.]+")]
+    assert table.condition.nunique() == 10
+    assert ((table.observed - table.predicted) ** 2).sum() < (table.observed**2).sum() / 20
+
+
+def test_a_search_gives_and_draws_the_curves_and_a_spoilt_well():
+    data, design = dose_series(binding, [10, 0.3, 30, 1, 3], well=0.04)
+    spoilt = measured(given=[()], donors=1, seed=1, well=0.04)[0].assign(condition="drug 10")
+    data = pd.concat([data[data.condition != "drug 10"], spoilt])
+    result = equiloop.search(data, design, restarts=4, **QUICK)
+    curve = result.dose_curves.query("reagent == 'drug'")
+    assert set(result.dose_curves.reagent) == {"drug", "serum"}
+    assert curve.strength.tolist() == pytest.approx(binding(curve.dose) / binding(30), abs=0.06)
+    assert (curve.lower <= curve.upper).all() and curve.strength.is_monotonic_increasing
+    odd = result.strengths.query("departs")
+    assert odd.condition.tolist() == ["drug 10"] and abs(odd.observed.item()) < 0.1
+    assert {"drug", "serum", "0.3"} <= {*svg_texts(result.pictures()["dose_curves"].svg)}
+    manual = (Path(__file__).parents[2] / "docs" / "results.md").read_text(encoding="utf-8")
+    assert all(f"`{name}.csv`" in manual for name in result.tables)
+
+
+def test_pairs_that_saturate_are_forecast_from_other_pairs_and_owned_up_to():
+    """Each drug has a share in two programmes, which level off and which all proteins follow."""
+    rng, names = np.random.default_rng(0), [f"p{k}" for k in range(25)]
+    drugs, loadings = rng.uniform(0, 1.2, (9, 2)), rng.normal(size=(2, len(names)))
+    given = [(), *zip(range(9)), *combinations(range(9), 2)]
+    conditions = [
+        Condition(
+            f"{g}",
+            [np.tanh(drugs[list(g)].sum(0)) @ loadings + rng.normal(0, 0.05, len(names))],
+            [Intervention("", "unknown", f"drug {r}") for r in g],
+        )
+        for g in given
+        if g != (2, 5)
+    ]
+    result = equiloop.predict(Study(names, conditions), reagents=["drug 2", "drug 5"], **QUICK)
+    table, truth = result.prediction, np.tanh(drugs[2] + drugs[5]) @ loadings
+    departure = truth - np.tanh(drugs[[2, 5]]).sum(0) @ loadings
+    assert np.mean((table["shift"] - truth) ** 2) < np.mean(truth**2) / 50
+    assert np.mean((table.departure - departure) ** 2) < np.mean(departure**2) / 10
 
 
 def crossed(**sizes):

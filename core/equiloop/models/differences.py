@@ -19,6 +19,8 @@ COMMON, DEPARTURE = 1.0, 0.5
 of a departure from it."""
 USUAL = np.array([0.01, 0.02, 0.04, 0.07, 0.1])
 """No two groups are quite alike. A shared slope strays by one of these, as the study shows."""
+USUAL_PRIOR = -USUAL / 0.03
+"""Its logarithm. Else the one difference among few edges would pass for usual."""
 ALIKE = 9.0
 """The prior on the share of edges that differ: as if one had been seen to, and so many not to."""
 WARM_UP = 3
@@ -113,7 +115,9 @@ def compare(
             if (patterns != state.patterns).any():
                 state = _State(slopes, patterns, state.usual)
         states = [_State(slopes, state.patterns, usual) for usual in USUAL]
-        state = states[rng.choice(len(states), p=softmax([s.evidence for s in states]))]
+        state = states[
+            rng.choice(len(states), p=softmax(USUAL_PRIOR + [s.evidence for s in states]))
+        ]
         share = rng.beta(
             1 + np.sum(state.patterns >= OWN), ALIKE + np.sum(state.patterns == SHARED)
         )

@@ -69,7 +69,7 @@ def read_study(
     with intake_for(options, limits) as intake:
         entries = [] if design is None else designs.read_entries(design, intake)
         if isinstance(opened := open_data(data, intake), Study):
-            if entries or options != DEFAULT_OPTIONS:
+            if entries or options.changes():
                 raise InputError(
                     "A finished study has its design and variables already. Give it without a "
                     "design or options for reading."

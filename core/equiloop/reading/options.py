@@ -29,6 +29,8 @@ class ReadOptions(Options):
     """Columns to leave out."""
     batch_column: list[str] = Field(default_factory=list)
     """Columns that name batches, beside replicate, batch, donor, plate and lane."""
+    group_column: list[str] = Field(default_factory=list)
+    """Columns of text that name kinds of cell, where they would be taken for conditions."""
     covariates: list[str] = Field(default_factory=list)
     """Columns of numbers to allow for, which are not variables; total_counts is one unasked."""
     rename: dict[str, str] = Field(default_factory=dict)
@@ -51,6 +53,11 @@ class ReadOptions(Options):
     """AnnData: a layer, or raw, to read instead of X."""
     gene_column: str | None = None
     """AnnData: the column of var that names the genes, instead of its index."""
+
+    def changes(self) -> list[str]:
+        """The options that would change a study, which a finished one therefore cannot take."""
+        usual = ReadOptions(group_column=self.group_column)
+        return [name for name, value in self if value != getattr(usual, name)]
 
     @field_validator("rename", mode="before")
     @classmethod

@@ -36,7 +36,8 @@ def doubts(tables: Sequence[Table], selection: Selection, intake: Intake) -> Ite
     options, where = intake.options, tables[0].where
     if any(table.about_cells.condition_index is not None for table in tables):
         return
-    explained = set(map(fold, [*options.exclude, *options.batch_column, *options.variables]))
+    named = options.exclude + options.batch_column + options.group_column + options.variables
+    explained = set(map(fold, named))
     about = tables[0].about_cells
     batches = {p.table.columns[p.position] for p in selection.annotations[0].labels.values()}
     for name in dict.fromkeys(about.columns):
@@ -56,9 +57,9 @@ def doubts(tables: Sequence[Table], selection: Selection, intake: Intake) -> Ite
                 continue
         yield (
             f"{where}: column {quoted(name)} seems to name conditions, as {reason}. Give it with "
-            "--condition-column, and add a design or --intervention-type. If it names batches or "
-            "kinds of cell, give it with --batch-column. To pool all cells as untreated, leave it "
-            "out with --exclude."
+            "--condition-column, and add a design or --intervention-type. Give kinds of cell with "
+            "--group-column, and batches with --batch-column. To pool all cells as untreated, "
+            "leave it out with --exclude."
         )
 
 

@@ -14,7 +14,7 @@ from equiloop.basics.names import unknown
 from equiloop.basics.options import Options
 from equiloop.basics.spelling import naming_fields
 from equiloop.data.study import Study
-from equiloop.reading.options import DEFAULT_OPTIONS, ReadOptions
+from equiloop.reading.options import ReadOptions
 from equiloop.result import Result
 from equiloop.running import local
 from equiloop.running.arguments import WITHOUT_DATA, ScoreOptions, parse, parse_with_reading
@@ -123,8 +123,7 @@ def as_study(data: Data, design: Design, how: ReadOptions) -> Study:
 
 def refuse_reading(design: Design, how: ReadOptions, data: str) -> None:
     """Where nothing is read, a design or a reading option would be ignored in silence."""
-    changed = [name for name, value in how if value != getattr(DEFAULT_OPTIONS, name)]
-    if unused := changed + ["design"] * (design is not None):
+    if unused := how.changes() + ["design"] * (design is not None):
         raise InputError(f"{unused[0]!r} applies to reading data, and cannot go with {data}.")
 
 

@@ -167,4 +167,7 @@ def parse_with_reading(
     _refuse_unknown(values, model.model_fields | ReadOptions.model_fields, spell)
     own = {name: value for name, value in values.items() if name in model.model_fields}
     others = {name: value for name, value in values.items() if name not in own}
-    return parse(model, own, spell), parse(ReadOptions, others, spell)
+    options, how = parse(model, own, spell), parse(ReadOptions, others, spell)
+    if by := getattr(options, "by", None):  # what a job goes by is not pooled
+        how = how.model_copy(update={"group_column": [*how.group_column, by]})
+    return options, how

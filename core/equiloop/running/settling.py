@@ -68,8 +68,9 @@ def _with_groups_sorted_out(study: Study, options: DataOptions) -> Study:
     """Only the groupings that differ stay, and one that the job goes `by`."""
     if not study.conditions or not study.conditions[0].groups:
         return study
+    if by := fold(getattr(options, "by", "")):
+        groups.column(study, getattr(options, "by", ""))  # a misspelling is told all the names
     within, between = groups.sorted_out(study)
-    by = fold(getattr(options, "by", ""))
     conditions = tuple(
         replace(
             c,

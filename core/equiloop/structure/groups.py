@@ -13,9 +13,9 @@ from equiloop.basics.errors import InputError
 from equiloop.basics.names import listed, quoted
 from equiloop.data import groups
 from equiloop.data.counts import normalized
-from equiloop.data.study import Study
 from equiloop.data.gaps import gaps
 from equiloop.data.pieces import Piece
+from equiloop.data.study import Study
 from equiloop.models.differences import Slopes, compare
 from equiloop.models.full.apart import Part, equal_fits, fitted_apart
 from equiloop.models.full.fit import Fit
@@ -23,7 +23,6 @@ from equiloop.models.full.posterior import slope_spread
 from equiloop.models.full.terms import PANEL, SLOPE_SCALE
 from equiloop.structure.full import FullProblem
 from equiloop.structure.problem import Found, NoGraph, Problem, Unit
-from equiloop.structure.screen import ScreenProblem
 
 FITS = 8
 """About so many groups are fitted in a unit: two under four systems, or many under one."""
@@ -59,13 +58,7 @@ class Groups:
     @classmethod
     def of(cls, problem: Problem, raw: Study, by: str) -> "Groups":
         """`raw` has the problem's cells as they were measured."""
-        if isinstance(problem, ScreenProblem):
-            raise InputError(
-                "The groups of a screen cannot be compared edge by edge. Run each alone, with "
-                f"--where {by}=VALUE."
-            )
-        if not isinstance(problem, FullProblem):
-            raise InputError("Only the full model compares groups. Choose it with --model full.")
+        assert isinstance(problem, FullProblem)
         whole = problem.standard.study
         studies = groups.split(whole, by)
         for name, study in studies.items():
@@ -86,7 +79,7 @@ class Groups:
         """Under the search's optimum, with its edges turned in ways that are as good."""
         rng, draws = self.problem.random(3, unit.number), max(len(unit.subsamples), 1)
         whole = Fit.unpack(self.problem.setting, found.more)
-        fits = fitted_apart(whole, self.parts, unit.subsample_restarts)
+        fits = fitted_apart(whole, self.parts, unit.subsample_restarts, rng)
         if any(fit.value == np.inf for fit in fits):
             raise NoGraph("A group cannot be fitted. Leave out columns that follow from others.")
         count = min(max(FITS // len(self.parts), 1), draws)

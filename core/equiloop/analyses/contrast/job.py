@@ -15,8 +15,9 @@ from equiloop.data.pieces import Piece
 from equiloop.data.prepare import SMALL_CONDITION
 from equiloop.data.study import Study, coded
 from equiloop.result import Result
+from equiloop.structure.full import FullProblem
 from equiloop.structure.groups import Groups
-from equiloop.structure.posing import pose
+from equiloop.structure.posing import pose, problem_for
 from equiloop.structure.problem import Found, Unit
 from equiloop.views.network import expected_false
 from equiloop.views.view import THRESHOLD
@@ -54,6 +55,11 @@ def split(study: Study, options: ContrastOptions) -> tuple[Contrast, list[Unit]]
         notes.append(f"Left out, with nothing under {by}: {counted(cells[''], 'row')}.")
     if notes:
         study = only(study, np.isin(texts, kept)[codes])
+    if problem_for(study, options) is not FullProblem:
+        raise InputError(
+            "The groups of a screen cannot be compared edge by edge. Run each alone, with "
+            f"--where {options.by}=VALUE."
+        )
     problem = pose(study, options)
     units = problem.units(options.restarts, options.subsamples, options.subsample_restarts)
     return Contrast(Groups.of(problem, study, options.by), notes), units

@@ -50,8 +50,8 @@ def run(question: Question, unit: Unit) -> Piece:
     drawn, failures, regressed = [np.zeros((4, 0, len(question.inactive)))], 0, False
     for believed in question.problem.systems(unit, question.rest, doses):
         drawn.append(_answers(question, believed))
-        failures, regressed = failures + believed.failures, believed.regressed and doses.any()
-    counts = {"failures": np.array(failures), "regressed": np.array(regressed)}
+        failures, regressed = failures + believed.failures, believed.regressed
+    counts = {"failures": np.array(failures), "regressed": np.array(regressed and doses.any())}
     return counts | {"answers": np.concatenate(drawn, 1)}
 
 

@@ -15,6 +15,7 @@ from equiloop.models.full.moments import Measured
 from equiloop.models.full.potency import dosed
 from equiloop.models.full.selection import climb
 from equiloop.models.full.setting import Setting
+from equiloop.models.full.sparser import simplified
 from equiloop.models.full.terms import OF_EXPOSURES, Kind, Terms
 from equiloop.models.full.turning import turned
 
@@ -62,10 +63,22 @@ class Part:
         return np.concatenate([np.arange(whole.starts[OF_EXPOSURES[0]]), *exposed])
 
 
-def fitted_apart(whole: Fit, parts: list[Part], rounds: int) -> list[Fit]:
+def fitted_apart(whole: Fit, parts: list[Part], rounds: int, rng: np.random.Generator) -> list[Fit]:
     """`rounds` are the steps in which each part looks for terms of its own."""
-    fits = [climb(part.start(whole), rounds, learn=True) for part in parts]
+    fits = [_extended(part.start(whole), rounds, rng) for part in parts]
     return _alike(fits, parts, whole, whole.chosen.copy())
+
+
+def _extended(start: Fit, rounds: int, rng: np.random.Generator) -> Fit:
+    """With the terms of its own optimum that add to those it has. One that only stands in for
+    another, as an edge may for its reverse, would leave neither pinned down."""
+    own = simplified(climb(start, rounds, learn=True), rng)
+    setting, place = own.setting, own.setting.terms.table.place
+    had = start.chosen.flat[place]
+    if not (new := own.chosen.flat[place] & ~had).any():
+        return start.under(replace(start.setting, dispersion=setting.dispersion))
+    both = _with(own, start.chosen | own.chosen, start.graph | own.graph).settled()
+    return climb(both.under(replace(setting, required=had, free=new)), rounds).under(setting)
 
 
 def equal_fits(

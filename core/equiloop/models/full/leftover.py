@@ -100,7 +100,9 @@ class Leftover:
         variance = each * np.sum(posterior * squares, axis=0)
         score = -logsumexp(evidence, 0, shares[:, None] / shares.sum()).sum()
         score += INTERPLAY_ODDS * bool(basis.knots.size) + fit.complexity * (not alone)
-        return cls(basis, columns, directions, reader, shrinkage.T @ posterior, variance, score, alone)
+        return cls(
+            basis, columns, directions, reader, shrinkage.T @ posterior, variance, score, alone
+        )
 
     def effects(self, residuals: np.ndarray, normals: np.ndarray) -> np.ndarray:
         """The basis by variables: a draw from the posterior, by standard normals of that shape."""

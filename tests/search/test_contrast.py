@@ -44,7 +44,7 @@ def differing(result):
 
 @pytest.mark.parametrize(
     "slopes",
-    [{"Raf_Mek": 0}, {"Akt_S6": -0.55}, {"p38_Akt": 0.7}, {"Akt_S6": 0, "S6_Akt": 0.5}],
+    [{"Raf_Mek": 0}, {"Akt_S6": -0.55}, {"Mek_Akt": 0.6}, {"Akt_S6": 0, "S6_Akt": 0.5}],
     ids=["lost", "cancelling", "new", "reversed"],
 )
 def test_a_difference_is_found_with_its_size_in_each_group(slopes):

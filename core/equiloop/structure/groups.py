@@ -17,10 +17,9 @@ from equiloop.data.gaps import gaps
 from equiloop.data.pieces import Piece
 from equiloop.data.study import Study
 from equiloop.models.differences import Slopes, compare
-from equiloop.models.full.apart import Part, equal_fits, fitted_apart
+from equiloop.models.full.apart import Part, equal_fits, fitted_apart, slopes_of
 from equiloop.models.full.fit import Fit
-from equiloop.models.full.posterior import slope_spread
-from equiloop.models.full.terms import PANEL, SLOPE_SCALE
+from equiloop.models.full.terms import PANEL
 from equiloop.structure.full import FullProblem
 from equiloop.structure.problem import Found, NoGraph, Problem, Unit
 
@@ -103,10 +102,8 @@ class Groups:
         graph = np.any([fit.graph for fit in fits], axis=0)
         (cause, effect), d = np.nonzero(graph), len(graph)
         unit, scale = self._spread[effect] / self._spread[cause], self.problem.standard.scale
-        slopes = Slopes(
-            np.array([fit.effects[graph] for fit in fits]) / unit,
-            np.array([_errors(fit, graph) for fit in fits]) / np.outer(unit, unit),
-        )
+        estimates, errors = map(np.array, zip(*(slopes_of(f, graph) for f in fits), strict=True))
+        slopes = Slopes(estimates / unit, errors / np.outer(unit, unit))
         chance = np.maximum(
             self.problem.constraints.required[graph], (len(cause) + 1) / (d * max(d, PANEL) + 2)
         )
@@ -126,11 +123,3 @@ def _counted(raw: Study, whole: Study, unit: np.ndarray) -> Part:
     pairs = zip(raw.conditions, values, strict=True)
     conditions = tuple(replace(c, cells=x * unit / counting.gain) for c, x in pairs)
     return Part.of(replace(raw, conditions=conditions), whole, counting.spread * unit**2)
-
-
-def _errors(fit: Fit, graph: np.ndarray) -> np.ndarray:
-    """The covariance of the graph's slopes. One that the fit cannot have keeps its prior."""
-    has, (_, spread) = fit.graph[graph], slope_spread(fit)
-    covariance = np.diag(SLOPE_SCALE**2 * ~has)
-    covariance[np.ix_(has, has)] = spread @ spread.T
-    return covariance

@@ -16,11 +16,13 @@ from equiloop.models.full.potency import dosed
 from equiloop.models.full.selection import climb
 from equiloop.models.full.setting import Setting
 from equiloop.models.full.sparser import simplified
-from equiloop.models.full.terms import OF_EXPOSURES, Kind, Terms
+from equiloop.models.full.terms import OF_EXPOSURES, SLOPE_SCALE, Kind, Terms
 from equiloop.models.full.turning import turned
 
 MOST_BLUR = 0.98
 """Of a variance. A gene that is hardly counted may show no signal at all."""
+FAINT_BLUR = 0.1
+"""Of a variance: about so much measurement noise may go unnoticed."""
 SLACK = 10.0
 """Of a group's fit, what turning edges may lose: it also drops those that only chance gave."""
 
@@ -118,6 +120,28 @@ def _with(fit: Fit, wanted: np.ndarray, graph: np.ndarray) -> Fit:
     allowed = setting.free & ((table.cause < 0) | graph[table.cause, table.column])
     inside = np.flatnonzero(setting.required | (allowed & wanted.flat[table.place]))
     return fit.moved(inside, fit.system.values.flat[table.place[inside]], 0)
+
+
+def slopes_of(fit: Fit, graph: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The graph's slopes and their covariance. One that the fit cannot have keeps its prior.
+
+    Measurement noise that is too faint to be a term of any group may still differ between them.
+    """
+    setting, table = fit.setting, fit.setting.terms.table
+    causes = np.isin(table.column, np.nonzero(fit.graph)[0]) & ~fit.chosen.flat[table.place]
+    faint = np.flatnonzero((table.kind == Kind.BLUR) & causes)
+    hessian, target = fit.equations(np.r_[fit.inside, faint])
+    doubt = (FAINT_BLUR * np.diag(setting.moments.pooled)[table.column[faint]]) ** -2
+    last = slice(len(fit.inside), None)
+    hessian[last, last] += np.diag(doubt)
+    target[last] += doubt * fit.system.values.flat[table.place[faint]]
+    cause, effect = np.nonzero(graph)
+    parts = (cause[:, None] == table.cause[fit.inside]) & (
+        effect[:, None] == table.column[fit.inside]
+    )
+    parts = np.pad(parts * fit.per_slope, ((0, 0), (0, len(faint))))
+    solved = np.linalg.solve(hessian, parts.T)
+    return target @ solved, parts @ solved + np.diag(SLOPE_SCALE**2 * ~fit.graph[graph])
 
 
 def _exposures(study: Study) -> list[tuple[str, str]]:

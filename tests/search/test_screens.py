@@ -98,6 +98,12 @@ def test_each_guide_has_its_efficiency_and_its_escaping_cells():
     assert f"'{NAMES[1]}_g3'" in next(note for note in found().notes if "next to nothing" in note)
 
 
+def test_a_few_effects_measure_how_deep_the_knockouts_are():
+    result = analyse(study_of(counts_of(SLOPES, TARGETS, 0, 100)))
+    assert not result.covariance_counts
+    assert likely(result) == edges_of(SLOPES)
+
+
 def test_where_cells_covary_for_other_reasons_the_experiments_win():
     study = study_of(counts_of(SLOPES, TARGETS, 1, 300, between_cells=False))
     result = analyse(study)

@@ -45,6 +45,8 @@ def _network(network: Network) -> Iterator[str]:
         yield (
             f"A reagent moved {edges - alone:,} of them; for {alone:,} there is only how the "
             "variables covary."
+            if alone
+            else "All rest on what the reagents moved."
         )
 
 

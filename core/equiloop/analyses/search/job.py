@@ -99,7 +99,10 @@ def _shares(shifts: pd.DataFrame) -> dict[str, float]:
     if len(set(shifts.condition.to_numpy())) < 2:
         return {}
     columns = shifts.observed, shifts.unexplained, shifts.standard_error
-    squares = np.nansum(np.square([column.to_numpy() for column in columns]), axis=1)
+    # The noise of a few conditions with hardly any cells would else be all.
+    noisiness = (shifts.standard_error**2).groupby(shifts.condition).transform("mean")
+    weights = (noisiness.median() / noisiness).clip(upper=1).fillna(1).to_numpy()
+    squares = np.nansum(np.square([column.to_numpy() for column in columns]) * weights, axis=1)
     _, left, noise = (squares / max(squares[0], 1e-300)).tolist()
     return {"unexplained_share": left, "noise_share": min(noise, 1.0)}
 

@@ -154,6 +154,11 @@ def _errors(table: pd.DataFrame, baseline: str, column: str) -> dict[str, float 
 def _notes(
     trial: Trial, skipped: list[str], table: pd.DataFrame, known: pd.DataFrame
 ) -> Iterator[str]:
+    if trial.problem.silent.any():
+        yield (
+            "This screen's edges rest on the experiments alone, so it cannot tell what a gene "
+            "does once all of its guides are held out. The model then predicts no change."
+        )
     if skipped:
         yield (
             f"Not held out: {listed(skipped)}. The other conditions do not show how strongly these "

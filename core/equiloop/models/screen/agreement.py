@@ -13,6 +13,8 @@ CLEAR_EFFECT, CLEAR_COVARIANCE = 4.0, 2.0
 """In standard errors."""
 LEAST_AGREEMENT = 0.75
 """Of the clear effects: the share that must show between cells too, for the covariance to count."""
+FEW_EFFECTS = 5
+"""So many that agree measure the knockouts' depth, even if too few genes have them to trust all."""
 KNOCKOUT = 2.0
 """Where nothing measures it, a knockout counts as this fall of its gene at least: to a seventh."""
 KNOCKDOWN = 0.6
@@ -63,9 +65,10 @@ class Agreement:
 
         seen, free = direction * own, layout.on_activity | ~moved
         unseen, doubt = np.maximum(KNOCKOUT - seen, 0), 0.0
-        if counts and len(seen) and (usual := np.median(seen)) > KNOCKDOWN:
+        enough = 1 if trusted else max(LEAST_AGREEMENT * clear.sum(), FEW_EFFECTS)
+        if counts and not trusted and len(seen) and (usual := np.median(seen)) > KNOCKDOWN:
             unseen = np.maximum(usual - seen, 0) * ~moved
-        if trusted and shown.any():
+        elif shown.sum() >= enough:
             aim = np.nonzero(shown)[0]
             acting = shifts[shown] * readings.spread[target[aim]] / covariance[shown]
             unseen = max(np.median(direction * acting - seen[aim]), 0)

@@ -30,8 +30,8 @@ at once, and around a loop they would else overshoot each other in turn."""
 FAINT = 0.3
 """Standard errors. A smaller shift says nothing about its gene's children."""
 FEW_CELLS = 20
-"""Smaller conditions, as of cells with several guides, count only together. None has a strength of
-its own, which would follow its noise."""
+"""Rarer combinations of guides count only together. None has strengths of its own, which would
+follow its noise."""
 BLURS = 0.1, 0.1, 0.05, 0.05, 0.03, 0.03, 0.02, 0.01, 0, 0, 0, 0
 """In the first sweeps that use the covariance, each correlation may err by so much more."""
 MOST_GAIN = 0.9
@@ -235,8 +235,9 @@ class Chain:
         self.unseen = self._positive(mean, (information + prior) ** -0.5)
 
         condition, reagent = exposure.tocoo().coords
-        large = self.readings.sampling[condition] < 1 / FEW_CELLS
-        shared = large & (np.bincount(reagent, large)[reagent] > 1)
+        single = np.bincount(condition)[condition] == 1
+        free = single | (self.readings.sampling[condition] < 1 / FEW_CELLS)
+        shared = free & (np.bincount(reagent, free)[reagent] > 1)
         condition, reagent = condition[shared], reagent[shared]
         signature, weights = self.signatures[reagent], 1 / self._total_errors[condition]
         information = (weights * signature**2).sum(1)

@@ -67,6 +67,7 @@ class Readings:
             unit = prepared.scale / counting.gain
             levels = means + prepared.centre / prepared.scale
             shifts = _stabilized(levels, sizes, variance) * unit
+            sampling *= 1 + 0.5 / sizes**2  # the root stretches the zeros of a cell or two
             spread = np.clip(counting.spread, 0.01, variance * unit**2)
         shifts -= _typical(shifts, sizes)
 

@@ -55,6 +55,7 @@ lint: install
 benchmark: install
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[benchmark]'
 	$(BIN)/python -m benchmarks.experiments --write
+	$(BIN)/python -m benchmarks.screens --write
 	$(BIN)/python -m benchmarks.peers --write
 
 pins:

@@ -17,14 +17,18 @@ def examples(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
 
 
+def followed(page, folder):
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    script = "".join(examples(page, "sh"))
+    return subprocess.check_output(
+        ["sh", "-e", "-c", script], cwd=folder, env=os.environ | {"PATH": path}, text=True
+    )
+
+
 @needs_shared
 def test_the_tutorial_runs_and_shows_what_it_says(tmp_path):
     (tmp_path / "sachs").symlink_to(SHARED / "data/sachs/xls")
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    script = "".join(examples("tutorial.md", "sh"))
-    printed = subprocess.check_output(
-        ["sh", "-e", "-c", script], cwd=tmp_path, env=os.environ | {"PATH": path}, text=True
-    )
+    printed = followed("tutorial.md", tmp_path)
     results = {
         file.parent.name: Result.load(file.parent) for file in tmp_path.glob("*/result.json")
     }
@@ -45,6 +49,24 @@ def test_the_tutorial_runs_and_shows_what_it_says(tmp_path):
     predicted = results["predicted"].prediction
     assert predicted["shift"].notna().all() and (predicted.lower > 0).sum() >= 4
     assert max(map(len, results["plan"].experiments)) == 2
+
+
+@needs_shared
+def test_the_tutorial_on_screens_runs_and_shows_what_it_says(tmp_path):
+    (tmp_path / "cells.csv.gz").symlink_to(SHARED / "data/eccite-seq/cells.csv.gz")
+    followed("screens.md", tmp_path)
+    result, pathway = Result.load(tmp_path / "results"), ["IFNGR2", "JAK2", "STAT1"]
+    reach = result.path_probabilities
+    assert len(reach.dropna()) == 9 and reach.loc[pathway[:2], "STAT1"].min() >= 0.9
+    assert reach.loc["STAT1", ["UBE2L6", "PSMB9"]].min() >= 0.9
+    affects = result.regulators.set_index("regulator").affects
+    assert affects[pathway].min() > 100 and affects.drop(pathway).sum() < 10
+    route = result.routes.set_index(["regulator", "through"]).loc["IFNGR2", "STAT1"]
+    assert 0.5 < route.share < route.share_alike
+    guide = result.guides.set_index("guide").loc["IRF1g1"]
+    assert guide.efficiency < 0.5 < guide.escaping
+    assert "'STAT1' and 'IFNGR1' do much the same" in " ".join(result.notes)
+    assert "UBE2L6" in (tmp_path / "figure/network.svg").read_text(encoding="utf-8")
 
 
 def test_the_examples_of_the_library_run(tmp_path, monkeypatch):

@@ -58,10 +58,18 @@ def inspect(data: Files, options: ReadOptions, limits: Limits) -> Inspection:
 def ingest(
     data: Files, design: Files | None, options: ReadOptions, limits: Limits, folder: Path
 ) -> dict[str, Any]:
-    origin = Origin(files=list(data), reading_options=options.model_dump(exclude_defaults=True))
+    files = [file for name, path in data.items() for file in _sources(name, path)]
+    origin = Origin(files=files, reading_options=options.model_dump(exclude_defaults=True))
     study = reading.read_study(data, design, options, limits)
     cellfiles.write(study, folder)
     return _record(study, origin)
+
+
+def _sources(name: str, path: Path) -> list[str]:
+    """A file's name, or those in a folder. The dashboard sends what is not read as empty files."""
+    sent = (file for file in path.rglob("*") if file.is_file() and file.stat().st_size)
+    inside = [f"{name}/{f.relative_to(path)}" for f in sent if not f.name.startswith("~$")]
+    return sorted(inside, key=natural) or [name]
 
 
 def mend(

@@ -50,3 +50,18 @@ def test_refusals_write_nothing(refusal, saved, tmp_path):
     assert "No result" in refusal("draw", tmp_path, *out)
     assert "holds a result" in refusal("draw", saved, "--out", saved)
     assert contents(saved) == before and not contents(tmp_path)
+
+
+def test_the_strongest_edges_are_drawn_and_the_others_counted(command, tmp_path):
+    result = dosed_pathway()
+    result.edges.loc[result.edges.cause == "Raf", "effect_size"] = 0.1
+    result.save(tmp_path / "all")
+    command("draw", tmp_path / "all", "--around", "Mek", "--strongest", 2, "--out", tmp_path / "2")
+    assert set(nx.read_graphml(tmp_path / "2/network.graphml").edges) == {
+        ("Mek", "Erk"),
+        ("Erk", "Mek"),
+    }
+    drawn = svg_texts((tmp_path / "2/network.svg").read_bytes())
+    assert "Only the strongest 2 of 3 edges are drawn." in drawn
+    report = "".join(Page((tmp_path / "2/report.html").read_text(encoding="utf-8")).texts)
+    assert "3 edges among" in report and "The picture has the strongest 2; 2 lie on" in report

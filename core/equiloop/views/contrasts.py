@@ -11,7 +11,7 @@ from equiloop.basics.names import counted, listed, quoted
 from equiloop.data.outcome import Outcome
 from equiloop.views import diagrams
 from equiloop.views.colours import BLUE, GREEN, INK, MUTED, ORANGE, PURPLE, SKY, VERMILION
-from equiloop.views.labels import labels
+from equiloop.views.labels import in_hundredths, labels
 from equiloop.views.sheet import MARGIN, Picture, Sheet, text_width
 from equiloop.views.view import THRESHOLD
 
@@ -94,7 +94,7 @@ def _draw(result: Outcome) -> Sheet:
     for number, (text, probability) in enumerate(zip(texts, rows.probability, strict=True)):
         y, colour = top + (number + 0.5) * row, VERMILION if probability >= THRESHOLD else MUTED
         sheet.text(left - 8, y, text, ha="right")
-        sheet.text(left + _AXIS + 10, y, f"{probability:.2f}", color=colour)
+        sheet.text(left + _AXIS + 10, y, in_hundredths(probability), color=colour)
     shown = rows[ends].merge(sizes).groupby("group", sort=False)
     marks = zip(shown, names, cycle(_COLOURS), cycle(_MARKERS), strict=False)
     for number, ((_, own), name, colour, marker) in enumerate(marks):

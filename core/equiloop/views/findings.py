@@ -35,9 +35,11 @@ def _network(network: Network) -> Iterator[str]:
             f"{rare} {'closes' if rare == 1 else 'close'} a loop in the picture that is whole in "
             f"fewer than {network.threshold:.0%} of the subsamples"
         )
+    eligible = len(network.eligible)
+    part = f". The picture has the strongest {edges:,}" * (edges < eligible)
     yield (
-        f"{counted(edges, 'edge')} among {among} {'has' if edges == 1 else 'have'} {reach}; "
-        f"{', and '.join(loops) or 'no feedback loop through them is that probable'}."
+        f"{counted(eligible, 'edge')} among {among} {'has' if eligible == 1 else 'have'} {reach}"
+        f"{part}; {', and '.join(loops) or 'no feedback loop through them is that probable'}."
     )
     yield f"Of these edges, {expected_false(network.edges):.1f} are expected to be false."
     if "rests_on" in network.edges:

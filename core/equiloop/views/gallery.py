@@ -8,7 +8,7 @@ import pandas as pd
 
 from equiloop.data.outcome import Outcome
 from equiloop.views import charts, contrasts, diagrams, doses, heatmaps, regulators, shifts
-from equiloop.views.heatmaps import Scale
+from equiloop.views.heatmaps import PROBABILITY, Scale
 from equiloop.views.methods import planned
 from equiloop.views.network import Network
 from equiloop.views.sheet import Picture
@@ -62,7 +62,7 @@ def _edge_probabilities(result: Outcome) -> Iterator[Picture]:
         "Edge probabilities",
         "The probability that the row's variable acts directly on the column's. Where the "
         "experiments do not identify an edge it is hatched, which does not mean absent." + part,
-        partial(heatmaps.matrix, table, Scale("probability"), **_BY_CAUSE),
+        partial(heatmaps.matrix, table, PROBABILITY, **_BY_CAUSE),
     )
 
 
@@ -72,7 +72,7 @@ def _path_probabilities(result: Outcome) -> Iterator[Picture]:
         "path_probabilities",
         "Who affects whom",
         "The probability that the row's variable affects the column's by any path." + part,
-        partial(heatmaps.matrix, table, Scale("probability"), **_BY_CAUSE),
+        partial(heatmaps.matrix, table, PROBABILITY, **_BY_CAUSE),
     )
 
 
@@ -83,7 +83,7 @@ def _target_probabilities(result: Outcome) -> Iterator[Picture]:
         "What each reagent acts on",
         "The probability that the row's reagent acts directly on the column's variable. A stated "
         "target that the data cannot test stays at 0.75." + part,
-        partial(heatmaps.matrix, table, Scale("probability"), "reagent", ""),
+        partial(heatmaps.matrix, table, PROBABILITY, "reagent", ""),
     )
 
 
@@ -199,7 +199,7 @@ def _ks_map(result: Outcome) -> Iterator[Picture]:
     table = result.ks_neg_log_p
     against = "all other cells" if result.reference is None else f"“{result.reference}”"
     top = np.ceil(np.nanquantile(np.r_[table.to_numpy().ravel(), 0], 0.95) / 10) * 10
-    scale = Scale("−ln p", 0, max(top, 20), missing="not tested", number=".0f", least=3)
+    scale = Scale("−ln p", 0, max(top, 20), missing="not tested", number="{:.0f}".format, least=3)
     yield Picture(
         "ks_neg_log_p",
         "Each condition against the control",

@@ -1,5 +1,6 @@
 """Pictures of labelled matrices."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.patches import Rectangle
 
 from equiloop.views.colours import BLUE, INK, MUTED, RULE, VERMILION
-from equiloop.views.labels import labels
+from equiloop.views.labels import in_hundredths, labels
 from equiloop.views.sheet import MARGIN, Sheet, text_width
 
 _ONE_SIDED = LinearSegmentedColormap.from_list("one-sided", ["#f7fafc", "#7db9de", BLUE, "#08306b"])
@@ -27,14 +28,17 @@ class Scale:
     high: float = 1
     two_hues: bool = False
     missing: str = "unidentified"
-    number: str = ".2f"
+    number: Callable[[float], str] = "{:.2f}".format
     least: float = 0.1
-    """A small matrix writes out its entries from this size on, in the format `number`."""
+    """A small matrix writes out its entries from this size on, as `number` gives them."""
 
     def colours(self, values: np.ndarray) -> np.ndarray:
         """RGBA, transparent for NaN."""
         palette = _TWO_SIDED if self.two_hues else _ONE_SIDED
         return palette(Normalize(self.low, self.high)(values))
+
+
+PROBABILITY = Scale("probability", number=in_hundredths)
 
 
 def matrix(table: pd.DataFrame, scale: Scale, rows: str, columns: str) -> Sheet:
@@ -55,7 +59,7 @@ def matrix(table: pd.DataFrame, scale: Scale, rows: str, columns: str) -> Sheet:
         for row, column in np.argwhere(np.abs(values) >= scale.least):
             dark = colours[row, column, :3] @ (0.3, 0.59, 0.11) < 0.5
             x, y = box[0] + (column + 0.5) * cell, box[1] + (row + 0.5) * cell
-            text = format(values[row, column], scale.number).replace("-", "−")
+            text = scale.number(values[row, column]).replace("-", "−")
             sheet.text(x, y, text, 7, ha="center", color="white" if dark else INK)
     _key(sheet, box, scale, missing.any())
     return sheet

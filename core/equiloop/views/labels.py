@@ -1,4 +1,4 @@
-"""Names from users' files, made fit for a picture or a document."""
+"""Names from users' files, and probabilities, made fit for a picture or a document."""
 
 import re
 from collections import defaultdict
@@ -38,6 +38,12 @@ def labels(names: Iterable[object]) -> list[str]:
             own = [f"{text[: LONGEST_LABEL - 5]} #{n}" for n, text in enumerate(own, 1)]
         found |= zip(group, own, strict=True)
     return [found[name] for name in texts]
+
+
+def in_hundredths(value: float) -> str:
+    """A probability, rounded down so that an edge listed at a threshold is drawn at it."""
+    nearest = round(100 * value)
+    return f"{(nearest - (nearest / 100 > value)) / 100:.2f}"
 
 
 def _line(name: object) -> str:

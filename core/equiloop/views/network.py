@@ -59,9 +59,17 @@ class Network:
         return self.view.threshold
 
     @cached_property
+    def eligible(self) -> pd.DataFrame:
+        """The candidates that are probable and near enough to be drawn."""
+        return self._near(_likely(self.candidates, self.threshold))
+
+    @cached_property
     def edges(self) -> pd.DataFrame:
         """The edges that are drawn, with `in_loop` in place of `loop_level`."""
-        shown = self._near(_likely(self.candidates, self.threshold))
+        shown = self.eligible
+        if self.view.strongest:
+            strength = shown.effect_size.abs().fillna(0) * shown.probability
+            shown = shown[strength.rank(method="first", ascending=False) <= self.view.strongest]
         return shown.assign(in_loop=shown.loop_level >= self.threshold).drop(columns="loop_level")
 
     @cached_property
@@ -95,8 +103,12 @@ class Network:
     @property
     def caveat(self) -> str:
         """An edge that is not drawn looks absent, so every drawing must carry this."""
-        edges = counted(self.unidentified, "unidentified edge")
-        return f"Not drawn, and perhaps present: {edges}." if self.unidentified else ""
+        drawn, eligible = len(self.edges), len(self.eligible)
+        weaker = f"Only the strongest {drawn:,} of {eligible:,} edges are drawn. "
+        unknown = (
+            f"Not drawn, and perhaps present: {counted(self.unidentified, 'unidentified edge')}."
+        )
+        return (weaker * (drawn < eligible) + unknown * bool(self.unidentified)).strip()
 
     @cached_property
     def pairs(self) -> list[Pair]:

@@ -97,17 +97,13 @@ def _modules(result: Outcome) -> Picture:
 def _neighbourhood(result: Outcome) -> Picture:
     edges = result.edges[result.edges.probability >= THRESHOLD]
     gene = edges.cause.value_counts().index[0]
-    near = edges[(edges.cause == gene) | (edges.effect == gene)]
-    clearest = (near.effect_size.abs() * near.probability).nlargest(_MOST_NEIGHBOURS).index
-    tables = result.tables | {"edges": near.loc[clearest.sort_values()]}
-    network = Network.of(Outcome(result.summary, tables), View(around=gene, show_reagents="none"))
-    part = f" These are the strongest {len(clearest)} of {len(near):,}." * (
-        len(near) > len(clearest)
+    network = Network.of(
+        result, View(around=gene, strongest=_MOST_NEIGHBOURS, show_reagents="none")
     )
     return Picture(
         "neighbourhood",
         f"Around {labels([gene])[0]}",
-        f"The likely causes and effects of {listed([gene])}, which has the most targets.{part} "
+        f"The likely causes and effects of {listed([gene])}, which has the most targets. "
         "`equiloop draw --around` draws any other gene.",
         partial(diagrams.network, network),
     )

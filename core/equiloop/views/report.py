@@ -6,6 +6,7 @@ from typing import Any
 import jinja2
 import pandas as pd
 
+from equiloop.views.labels import in_hundredths
 from equiloop.views.overview import Overview
 from equiloop.views.tables import is_matrix
 from equiloop.views.view import USUAL
@@ -13,13 +14,15 @@ from equiloop.views.view import USUAL
 _MOST_ROWS = 60
 
 
-def _cell(value: Any) -> str:
+def _cell(value: Any, column: str = "") -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, list | tuple):
         return ", ".join(map(str, value))
     if pd.isna(value):
         return ""
+    if column.rpartition("_")[2] == "probability" and isinstance(value, float):
+        return in_hundredths(value)
     if isinstance(value, float):
         return f"{value:,.1f}" if abs(value) >= 1000 else f"{value:.3g}"
     return str(value)

@@ -20,6 +20,8 @@ class View(Options):
     """Draw only this variable and its neighbours."""
     side: Literal["both", "causes", "effects"] = "both"
     """Which of its neighbours."""
+    strongest: int | None = Field(None, ge=1, le=1_000_000)
+    """Draw only so many edges, by effect size times probability; all if empty."""
     show_reagents: Literal["surprising", "all", "none"] = "surprising"
     """Which reagents to draw. A surprising one has a target that the design does not state."""
     layout: float | None = Field(None, gt=0, le=1)

@@ -5,6 +5,8 @@ from equiloop.simulate import screen, simulate
 from tests.service.harness import Network, Server, small_study, study_files
 from tests.views.browser import chromium, watched_page
 
+pytest.register_assert_rewrite("tests.views.dashboard.steps")
+
 
 @pytest.fixture(scope="package")
 def server(tmp_path_factory):

@@ -3,6 +3,8 @@
 from collections import namedtuple
 from xml.etree import ElementTree
 
+import networkx as nx
+import pytest
 from playwright.sync_api import expect
 
 from tests.service.harness import small_study, until
@@ -101,3 +103,14 @@ def held(page, pattern):
     routes = []
     page.route(pattern, lambda route: routes.append(route), times=1)
     return lambda: until(lambda: page.wait_for_timeout(10) or routes)[0]
+
+
+def assert_exports_agree(page):
+    """Gives the figure."""
+    shown = figure(page)
+    graph = nx.read_graphml(saved(page, "Save the network as GraphML"))
+    assert {f"{a} → {b}" for a, b in graph.edges} == shown.edges == set(column(page, "Edges", 1))
+    assert set(graph) == {name for name in shown.places if not name.startswith("[")}
+    for name, place in graph.nodes.items():
+        assert (place["x"], place["y"]) == pytest.approx(shown.places[name], abs=0.2)
+    return shown

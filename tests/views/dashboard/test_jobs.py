@@ -1,5 +1,7 @@
 """The list of jobs, and a job that has no result yet."""
 
+from itertools import combinations
+
 from playwright.sync_api import expect
 
 from tests.service.harness import study_files
@@ -46,8 +48,26 @@ def test_the_list_is_searched_by_dataset_and_keeps_its_ticks(page, server, finis
     page.get_by_role("searchbox").fill("jurkat")
     expect(page.locator("tbody tr")).to_have_count(1)
     expect(page.locator(f'a[href="#/jobs/{job}"]')).to_be_visible()
-    for width in (1360, 360):
-        page.set_viewport_size({"width": width, "height": 700})
-        assert page.evaluate("document.documentElement.scrollWidth") == width
+    expect(page.locator("tbody").get_by_role("link", name="Jurkat")).to_be_visible()
     page.goto(f"{server.url}/#/jobs?status=succeeded")
     expect(page.locator(f'input[value="{finished}"]')).to_be_checked()
+
+
+def test_long_and_blank_names_fit_a_phone(page, server):
+    for name in ("  ", "x" * 200):
+        dataset = server.upload([*study_files(), ("name", (None, name))])
+        job = {"dataset_id": dataset, "kind": "toy", "name": name, "options": {"subsamples": 1}}
+        job = server.api.post("/v1/jobs", json=job).json()["id"]
+    places = {"jobs": "tbody tr", "datasets": "tbody tr", f"datasets/{dataset}": ".card"}
+    for place, part in (places | {f"jobs/{job}": ".files", "jobs/new": "form"}).items():
+        page.goto(f"{server.url}/#/{place}")
+        page.locator(part).first.wait_for()
+        assert all(text.strip() for text in page.locator("main a:visible").all_inner_texts())
+        for width in (1360, 360):
+            page.set_viewport_size({"width": width, "height": 700})
+            assert page.evaluate("document.documentElement.scrollWidth") == width, place
+        for badge in page.locator(".badge").all()[:1]:
+            expect(badge).to_be_in_viewport(ratio=1)
+    parts = page.locator("header a, #user, #sign-out").all()
+    for a, b in combinations([part.bounding_box() for part in parts], 2):
+        assert a["x"] + a["width"] <= b["x"] or a["y"] + a["height"] <= b["y"]

@@ -4,12 +4,19 @@ import json
 import re
 from itertools import combinations
 
-import networkx as nx
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from tests.views.dashboard.steps import column, figure, planted, press, saved, visit
+from tests.views.dashboard.steps import (
+    assert_exports_agree,
+    column,
+    figure,
+    planted,
+    press,
+    saved,
+    visit,
+)
 from tests.views.made_up import dosed_pathway, hub, random_network, rare_loop
 from tests.views.test_files import Page
 
@@ -21,17 +28,6 @@ def pathway(server, dataset):
 
 def node(page, name):
     return page.locator(".node").filter(has=page.locator("text", has_text=name))
-
-
-def assert_exports_agree(page):
-    """Gives the figure."""
-    shown = figure(page)
-    graph = nx.read_graphml(saved(page, "Save the network as GraphML"))
-    assert {f"{a} → {b}" for a, b in graph.edges} == shown.edges == set(column(page, "Edges", 1))
-    assert set(graph) == {name for name in shown.places if not name.startswith("[")}
-    for name, place in graph.nodes.items():
-        assert (place["x"], place["y"]) == pytest.approx(shown.places[name], abs=0.2)
-    return shown
 
 
 def test_every_download_and_the_address_have_the_view(page, server, pathway):
@@ -92,6 +88,7 @@ def test_the_words_agree_with_a_drawn_loop_that_is_rarely_whole(page, server, da
     assert figure(page).edges == {"a → b", "b → c", "c → a"}
     page.get_by_role("slider").fill("0.49")
     assert column(page, "Edges", 2) == ["0.70", "0.60", "0.55", "0.49"]  # the last is 0.4985
+    assert "0.49" in Page(saved(page, "Download report").read_text()).texts
     page.get_by_role("slider").fill("0.6")
     expect(page.locator(".network")).not_to_contain_text("close a loop")
     page.get_by_role("slider").fill("0.1")

@@ -32,6 +32,7 @@ def test_a_graph_comes_from_a_file_and_a_refusal_keeps_the_form(page, server, da
     press(page, "Start job")
     job = server.finish(opened(page))
     assert job["options"]["forbid"] == [["a", "b"], ["b", "c"]]
+    expect(page.locator("dt:text-is('Forbid') + dd")).to_have_text("a → b, b → c")
 
     page.get_by_role("link", name="Run again").click()
     press(page, "Start job")

@@ -123,6 +123,7 @@ def test_an_upload_that_ends_leaves_the_next_form_alone(form, server):
     upload = held(form, "**/v1/datasets")
     press(form, "Upload and check")
     request = upload()
+    expect(form.get_by_role("progressbar", name="Upload")).to_be_visible()
     form.get_by_role("link", name="Jobs").click()
     form.get_by_role("link", name="Upload data").click()
     drop(form, sample_files("later"))
@@ -145,6 +146,7 @@ def test_a_folder_is_read_as_the_command_line_reads_it(form, server, tmp_path):
     press(form, "Upload and check")
     stored, study = server.get(f"/v1/datasets/{opened(form)}"), equiloop.read_study(folder, design)
     assert stored["data_hash"] == study.fingerprint
+    assert stored["origin"]["files"] == ["run 3/data.csv", "run 3/truth.csv"]
     assert stored["notes"] == [note for note in study.notes if design.name not in note]
 
 

@@ -18,8 +18,11 @@ export function text(value) {
 }
 
 /** Rounded down, so that an edge listed at the slider's value is drawn. */
-export const probability = (value) =>
-  value == null ? "unidentified" : (Math.floor(100 * value + 1e-9) / 100).toFixed(2);
+export function probability(value) {
+  if (value == null) return "unidentified";
+  const nearest = Math.round(100 * value);
+  return ((nearest - (nearest / 100 > value)) / 100).toFixed(2);
+}
 
 export const signWord = (sign) => ({ 1: "activates", [-1]: "inhibits" })[sign] ?? "";
 

@@ -1,7 +1,7 @@
 // A table that sorts by any column and shows long lists a page at a time.
 
 import { button, fill, h } from "./dom.js";
-import { byName, text, words } from "./format.js";
+import { byName, probability, text, words } from "./format.js";
 
 const PAGE = 100;
 
@@ -31,7 +31,7 @@ export function table(name, columns, rows) {
   function draw(limit = PAGE) {
     const sorted = order ? rows.toSorted(comparing(order)) : rows;
     const cells = (row) =>
-      columns.map(({ key, show }, i) => h("td", align(i), show ? show(row) : text(row[key])));
+      columns.map(({ key, show }, i) => h("td", align(i), show ? show(row) : cell(key, row[key])));
     fill(
       body,
       sorted.slice(0, limit).map((row) => h("tr", cells(row))),
@@ -48,6 +48,8 @@ export function table(name, columns, rows) {
   const grid = h("table", { "aria-label": name }, h("thead", h("tr", headers)), body);
   return { element: h("div.scroll", grid, more), update };
 }
+
+const cell = (key, value) => (/(^|_)probability$/.test(key) ? probability : text)(value);
 
 /** Missing values come last in either direction. */
 function comparing({ key, descending }) {

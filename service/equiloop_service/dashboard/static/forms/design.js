@@ -19,6 +19,7 @@ const OPTIONAL = {
   dose: "optional: an amount, such as 0.5 or 10 nM",
   batch: "optional: the day, plate or donor of the condition's cells",
 };
+const SIZES = { reagent: 16, dose: 7, batch: 8 };
 
 /** What a draft holds of a design: the conditions that the user or a file has spoken of. */
 export const noDesign = () => ({ rows: [], file: null });
@@ -173,7 +174,7 @@ function conditionLines(group, { names, typeOf, commit }) {
     const type = select([["", "choose…"], ...kinds], "", { required: true, ...edit("type") });
     const box = (column, more) => h("input", { value: row[column], ...edit(column), ...more });
     const target = box("target", { list: names.id, required: true });
-    const optional = Object.keys(OPTIONAL).map((column) => box(column, { size: 8 }));
+    const optional = Object.keys(OPTIONAL).map((column) => box(column, { size: SIZES[column] }));
     const more = index
       ? button("Remove", () => rearrange(() => rows.splice(index, 1)), {
           "aria-label": `Remove this target of ${condition}`,

@@ -78,7 +78,6 @@ export function draftForm(page, draft, { verb, list, ready = () => true, send },
   const startOver = button("Start over", () => (draft.discard(), page.reopen()));
 
   function progress(share) {
-    bar.hidden = false;
     if (share < 1) bar.value = share;
     else bar.removeAttribute("value"); // the server is reading
   }
@@ -87,6 +86,8 @@ export function draftForm(page, draft, { verb, list, ready = () => true, send },
     if (!(await ready()) || !form.reportValidity()) return;
     fields.inert = startOver.disabled = true;
     markFields(form, "");
+    bar.value = 0;
+    bar.hidden = list === "jobs";
     try {
       const made = await draft.send((key) => send({ key, progress }));
       const href = `#/${list}/${made.id}`;

@@ -33,7 +33,7 @@ export function optionsForm(schema, values, { suggestions = {}, edited, folded =
   const grid = (some) =>
     h(
       "div.fields",
-      some.map((field) => field.element),
+      some.toSorted((a, b) => a.rank - b.rank).map((field) => field.element),
     );
   const more = fields.filter(({ name }) => folded.includes(name));
   const changed = () => valuesOf(fields.filter(isChanged));
@@ -103,20 +103,17 @@ function propertyFields(schema, values, context) {
     );
     const field = labelled(name, property, element);
     field.dataset.title = words(name);
-    return { name, read, fallback: property.default, element: field };
+    // First comes what the job is about, and last what takes a whole row.
+    const rank = required || property.items?.$ref ? -1 : +field.matches(".wide");
+    return { name, read, rank, fallback: property.default, element: field };
   });
 }
 
-function labelled(name, { description, type, isRequired, items }, element) {
+function labelled(name, { description, type }, element) {
   const help = description && h("small", { id: newId() }, description.replaceAll("`", ""));
   if (!element.matches("input, select")) {
     const wide = element.querySelector(".rows") ? ".wide" : "";
-    return h(
-      `fieldset.field${wide}${isRequired || items?.$ref ? ".first" : ""}`,
-      h("legend", words(name)),
-      element,
-      help,
-    );
+    return h(`fieldset.field${wide}`, h("legend", words(name)), element, help);
   }
   element.id = newId();
   if (help) element.setAttribute("aria-describedby", help.id);

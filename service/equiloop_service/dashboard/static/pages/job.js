@@ -3,7 +3,7 @@
 import { get, poll, remove } from "../api.js";
 import { button, card, fill, h, heading } from "../dom.js";
 import { count, inFormWords, jobName, kindName, moment } from "../format.js";
-import { matrixView } from "../result/matrix.js";
+import { fitsMatrix, matrixView } from "../result/matrix.js";
 import { showResult } from "../result/result.js";
 import { datasetLink, datasetOf, optionList } from "./datasets.js";
 import { mayChange, statusLine, unfinished } from "./status.js";
@@ -34,7 +34,10 @@ export async function jobPage(page, id) {
     h("div.stack", content, options),
   );
 
-  const showMatrix = unfinished(job) && dataset && liveMatrix(content, signal);
+  const showMatrix = dataset && fitsMatrix(dataset.variables) && liveMatrix(content, signal);
+  if (unfinished(job)) {
+    fill(content, card(null, h("p.empty", "You can close this page: the job goes on.")));
+  }
   await poll(signal, async () => {
     status.update((job = await get(`jobs/${id}`, signal)));
     if (!unfinished(job)) return true;
@@ -57,7 +60,6 @@ function liveMatrix(content, signal) {
   const caption = h("p.quiet");
   const section = card("Edge probabilities so far", caption, matrix.element);
   let subsamples = 0;
-  fill(content, card(null, h("p.empty", "You can close this page: the job goes on.")));
 
   return async (job) => {
     if (!job.units_done) return;

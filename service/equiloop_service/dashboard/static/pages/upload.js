@@ -89,7 +89,8 @@ export async function uploadPage(page) {
           suggested: held.design.map(suggestion),
           usualType,
         });
-        const title = `${count(held.variables.length, "variable")} found:`;
+        const conditions = count(new Set(held.design.map((row) => row.condition)).size, "condition");
+        const title = `${conditions} and ${count(held.variables.length, "variable")} found:`;
         fill(variables, h("p.quiet", title), chips(held.variables));
         found = { ...asked, usualType };
       } finally {

@@ -34,16 +34,15 @@ export function edgeComparison(page, sides) {
     rows,
   );
 
-  function depict({ threshold, near }) {
+  function depict({ threshold, drawn }) {
     const verdict = ({ a, b, signs }) => {
       if (a === undefined || b === undefined) return "variable not in the other";
       if (a === null || b === null) return "unidentified in the other";
       if (Math.min(a, b) < threshold) return a > b ? "only A" : "only B";
       return signs[0] * signs[1] < 0 ? "opposite signs" : "both";
     };
-    const shown = rows
-      .filter((row) => row.probability >= threshold && near(row))
-      .map((row) => ({ ...row, opposite: verdict(row) === "opposite signs" }));
+    const marked = (row) => ({ ...row, opposite: verdict(row) === "opposite signs" });
+    const shown = drawn(rows).map(marked);
     list.update(shown.toSorted((x, y) => y.opposite - x.opposite));
     const groups = Map.groupBy(shown, verdict);
     const dressed = (row) => ({
@@ -102,5 +101,5 @@ function joined(a, b) {
   const right = Math.max(...own.map(({ x, width }) => x + width / 2));
   const left = Math.min(...extra.map(({ x, width }) => x - width / 2));
   const nodes = [...own, ...extra.map((node) => ({ ...node, x: node.x - left + right + 60 }))];
-  return { ...a, nodes, variables: nodes.map(({ name }) => name), aims: [] };
+  return { ...a, nodes, variables: nodes.map(({ name }) => name), aims: [], focus: null };
 }

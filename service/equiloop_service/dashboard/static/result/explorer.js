@@ -1,11 +1,11 @@
 // A result's network, edge list, cells and matrix, which follow one chosen edge.
 
 import { get } from "../api.js";
-import { button, card, fill, h, showError } from "../dom.js";
-import { count, jobName, probability, signWord, text } from "../format.js";
-import { table } from "../table.js";
+import { button, card, h, showError } from "../dom.js";
+import { count, jobName, signWord, text } from "../format.js";
+import { rowsOf, table } from "../table.js";
 import { cellsView } from "./cells.js";
-import { matrixView } from "./matrix.js";
+import { fitsMatrix, matrixView } from "./matrix.js";
 import { networkCard, saveButton } from "./network.js";
 
 const MANY_VARIABLES = 25;
@@ -45,7 +45,7 @@ export function explorer(page, { job, options, dataset, files }) {
     ),
   });
   const undrawn = h("input", { type: "checkbox", onchange: () => listAll().catch(showError) });
-  let everyEdge;
+  let everyEdge, shown;
 
   async function listAll() {
     everyEdge ??= await files.rows("edges");
@@ -58,8 +58,8 @@ export function explorer(page, { job, options, dataset, files }) {
     "Edges",
     [
       { key: "cause", title: "Cause → effect", show: edgeButton },
-      { key: "probability", show: (row) => probability(row.probability) },
-      { key: "sign", show: (row) => signWord(row.sign) },
+      "probability",
+      { key: "sign", show: (row) => signWord(row.sign) || "not settled" },
       {
         key: "effect_size",
         show: (row) => text(row.effect_size && +row.effect_size.toPrecision(2)),
@@ -71,10 +71,9 @@ export function explorer(page, { job, options, dataset, files }) {
     candidates,
   );
 
-  function depict({ threshold, around, near }) {
-    const likely = (edge) => edge.probability >= threshold;
+  function depict({ threshold, around, near, drawn }) {
     const inLoop = (edge) => edge.loop_level >= threshold;
-    const shown = candidates.filter((edge) => likely(edge) && near(edge));
+    shown = drawn(candidates);
     const listed = undrawn.checked && everyEdge ? everyEdge.filter(near) : shown;
     list.update(listed.toSorted((a, b) => (a.cause === around) - (b.cause === around)));
     const rare = onCycles(shown).filter((edge) => !inLoop(edge)).length;
@@ -98,9 +97,12 @@ export function explorer(page, { job, options, dataset, files }) {
     choose(cause, effect).then(() => cells.element.scrollIntoView({ block: "nearest" }), showError);
   }
 
+  const isLarge = network.variables.length > MANY_VARIABLES;
+  const regulators = isLarge && regulatorCard(files.overview.tables, graph.centre);
   const element = h(
-    network.variables.length > MANY_VARIABLES ? "div.explorer.large" : "div.explorer",
+    isLarge ? "div.explorer.large" : "div.explorer",
     graph.element,
+    regulators,
     card(
       null,
       h("div.heading", h("h2", "Edges"), h("label", undrawn, " Also those not drawn")),
@@ -108,19 +110,19 @@ export function explorer(page, { job, options, dataset, files }) {
     ),
     cells.element,
   );
-  const matrixArea = h("div.sideways");
-  const matrixCard = card(
-    "Edge probabilities",
-    h(
-      "p.quiet",
-      "The row's variable acts directly on the column's. Click an entry to see its cells.",
-    ),
-    fill(matrixArea, network.focus && button("Draw the whole matrix", drawMatrix)),
-  );
+  const matrixCard =
+    fitsMatrix(network.variables) &&
+    card(
+      "Edge probabilities",
+      h(
+        "p.quiet",
+        "The row's variable acts directly on the column's. Click an entry to see its cells.",
+      ),
+      h("div.sideways", grid.element),
+    );
 
   async function drawMatrix() {
     const matrix = await get(`jobs/${job.id}/edge-probabilities`, page.signal);
-    fill(matrixArea, grid.element);
     await grid.draw(
       matrix,
       network.nodes.map(({ label }) => label),
@@ -130,17 +132,30 @@ export function explorer(page, { job, options, dataset, files }) {
   async function start() {
     graph.start();
     const asked = ["cause", "effect"].map((end) => page.query.get(end));
-    const around = page.query.get("around");
-    const strongest = candidates.find((e) => !around || [e.cause, e.effect].includes(around));
+    const likeliest = shown[0] ?? candidates[0];
     await Promise.all([
-      network.focus || drawMatrix(),
+      matrixCard && drawMatrix(),
       asked.every((name) => network.variables.includes(name))
         ? choose(...asked)
-        : strongest && cells.draw(strongest.cause, strongest.effect),
+        : likeliest && cells.draw(likeliest.cause, likeliest.effect),
     ]);
   }
 
-  return { element, matrixCard, start, query: graph.query, centre: graph.centre };
+  return { element, matrixCard, start, query: graph.query };
+}
+
+/** A screen's regulators, from which the network around each is reached. */
+function regulatorCard(tables, centre) {
+  const { columns, values, length } = tables.find(({ name }) => name === "regulators") ?? {};
+  if (!length || !values) return null;
+  const show = ({ regulator }) => button(regulator, () => centre(regulator), { class: "link" });
+  const few = [{ key: "regulator", show }, "affects", "targets"];
+  return h(
+    "section.card.regulators",
+    h("h2", "Regulators"),
+    h("p.quiet", "How many genes each affects by any path, and its direct targets."),
+    table("Regulators", few, rowsOf(columns, values)).element,
+  );
 }
 
 /** The edges from whose effect the others lead back to their cause. */

@@ -11,6 +11,9 @@ const SHADES = [
   [1, "#08306b"],
 ];
 
+/** A larger matrix takes seconds to draw, and nobody could read it. */
+export const fitsMatrix = (variables) => variables.length <= 200;
+
 /** `choose(cause, effect)` is called for a clicked entry. */
 export function matrixView(signal, choose) {
   const element = h("div.matrix", {

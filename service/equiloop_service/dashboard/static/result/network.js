@@ -13,8 +13,9 @@ const APART = 12; // the bend that keeps an edge off its reverse
 const AIM = { text: "a [reagent] acts on", shade: "blue", dashes: [4, 2], width: 1.4 };
 
 /**
- * `depict(view)` gives `{edges, tally, caveats}`, where `view` has `threshold`, `around` and
- * `near(edge)`. `buttons` save other files. Call `start()` once the element is on the page.
+ * `depict(view)` gives `{edges, tally, caveats}`, where `view` has `threshold`, `around`,
+ * `near(edge)` and `drawn(edges)`, which picks those in view. `buttons` save other files.
+ * Call `start()` once the element is on the page.
  */
 export function networkCard(page, { title, name, network, keys, depict, chooseEdge, buttons }) {
   const nodes = new Map(network.nodes.map((node) => [node.name, node]));
@@ -26,13 +27,22 @@ export function networkCard(page, { title, name, network, keys, depict, chooseEd
   let shown;
 
   function redraw(isElsewhere) {
-    const { threshold, around, side, reagents, moved } = controls.read();
+    const { threshold, around, side, strongest, reagents, moved } = controls.read();
     const near = ({ cause, effect }) =>
       !around ||
       { causes: [effect], effects: [cause], both: [cause, effect] }[side].includes(around);
     const aims = aimsOf(network, threshold, reagents).filter(near);
     const before = shown?.size;
-    shown = depict({ threshold, around, near });
+    let eligible;
+    const drawn = (edges) => {
+      eligible = edges.filter((edge) => edge.probability >= threshold && near(edge));
+      return strongestOf(eligible, strongest);
+    };
+    shown = depict({ threshold, around, near, drawn });
+    if (eligible.length > strongest) {
+      const all = count(eligible.length, "edge");
+      shown.caveats.unshift(`Only the strongest ${strongest} of ${all} are drawn.`);
+    }
     const edges = [...shown.edges, ...aims];
     const names = new Set([...network.variables, ...aims.map((aim) => aim.cause)]);
     const placed = around ? fan(around, edges, nodes) : [...names].map((name) => nodes.get(name));
@@ -104,6 +114,13 @@ export function networkCard(page, { title, name, network, keys, depict, chooseEd
 
 export const saveButton = (format, work) =>
   button(format, work, { "aria-label": `Save the network as ${format}` });
+
+/** In their order. A result's own pictures choose the same. */
+function strongestOf(edges, limit) {
+  const strength = (edge) => Math.abs(edge.effect_size) * edge.probability;
+  const kept = new Set(edges.toSorted((a, b) => strength(b) - strength(a)).slice(0, limit));
+  return edges.filter((edge) => kept.has(edge));
+}
 
 function aimsOf({ aims }, threshold, reagents) {
   const likely = aims.filter((aim) => aim.probability >= threshold);

@@ -8,9 +8,6 @@ import { table } from "../table.js";
 import { explorer } from "./explorer.js";
 import { resultFiles } from "./files.js";
 
-// The explorer shows these two in a form that can be clicked.
-const INTERACTIVE = ["network", "edge_probabilities"];
-
 export function pictureCard(files, { name, title, caption }) {
   const image = h("img", { alt: title });
   files.picture(`${name}.svg`).then((address) => (image.src = address), showError);
@@ -47,7 +44,9 @@ export async function showResult(page, { content, actions }, job, dataset) {
   const { overview } = files;
   const { network } = overview;
   const edges = network && explorer(page, { job, options: summary.options, dataset, files });
-  const pictures = overview.pictures.filter(({ name }) => !network || !INTERACTIVE.includes(name));
+  // The explorer shows these in a form that can be clicked.
+  const live = edges ? ["network", "neighbourhood", edges.matrixCard && "edge_probabilities"] : [];
+  const pictures = overview.pictures.filter(({ name }) => !live.includes(name));
   const lists = overview.tables.filter(({ length }) => length);
   const saveReport = () => files.saveDrawing("report.html", edges?.query());
   const fileItem = ({ name }) =>

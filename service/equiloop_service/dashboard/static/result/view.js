@@ -5,6 +5,7 @@ import { button, fill, h, select } from "../dom.js";
 
 const SIDES = [["both", "causes and effects"], "causes", "effects"];
 const REAGENTS = [["surprising", "if off target"], "all", "none"];
+const LIMITS = ["25", "50", "100"];
 
 /**
  * `network.focus` is the variable to start from, if the whole is too large to read.
@@ -26,9 +27,17 @@ export function viewControls({ query, remember }, network, changed) {
   const everything = [["", "all variables"], ...network.variables];
   const around = choice("around", everything, "Around", network.focus);
   const side = choice("side", SIDES, "Which edges");
+  const limits = new Set([...LIMITS, ...(query.get("strongest")?.match(/^[1-9]\d{0,5}$/) ?? [])]);
+  const strongest = choice(
+    "strongest",
+    [["", "all edges"], ...[...limits].map((limit) => [limit, `the strongest ${limit}`])],
+    "How many edges",
+    network.focus && LIMITS[0],
+  );
   const reagents = choice("show_reagents", REAGENTS, "Reagents");
   const putBack = button("Put nodes back", () => (moved().clear(), onchange()));
   const level = h("b");
+  const isSmall = network.variables.length <= LIMITS[0];
 
   // A neighbourhood has a layout of its own, and so has its own moves.
   const moves = new Map([[around.value, movedIn(query)]]);
@@ -39,6 +48,7 @@ export function viewControls({ query, remember }, network, changed) {
     threshold: slider.valueAsNumber,
     around: around.value,
     side: side.value,
+    strongest: (around.value && Number(strongest.value)) || Infinity,
     reagents: reagents.value,
     moved: moved(),
   });
@@ -48,6 +58,7 @@ export function viewControls({ query, remember }, network, changed) {
     threshold: slider.valueAsNumber === network.threshold ? null : slider.value,
     around: around.value || (network.focus ? "" : null),
     side: around.value && side.selectedIndex ? side.value : null,
+    strongest: around.value && (strongest.value || network.focus) ? strongest.value : null,
     show_reagents: reagents.selectedIndex ? reagents.value : null,
     moved: moved().size ? JSON.stringify(Object.fromEntries(moved())) : null,
   });
@@ -58,6 +69,7 @@ export function viewControls({ query, remember }, network, changed) {
 
   function update(isElsewhere) {
     side.hidden = !around.value;
+    strongest.hidden = !around.value || (isSmall && !strongest.value);
     putBack.hidden = !moved().size;
     fill(level, slider.valueAsNumber.toFixed(2));
     changed(isElsewhere);
@@ -78,7 +90,7 @@ export function viewControls({ query, remember }, network, changed) {
   const element = h(
     "div.heading",
     h("label.row", "Probability at least", slider, level),
-    h("div.row", h("label.row", "Around", around), side),
+    h("div.row", h("label.row", "Around", around), side, strongest),
     network.aims.length > 0 && h("label.row", "Reagents", reagents),
   );
   return { element, putBack, read, parameters, centre, move, start: onchange };

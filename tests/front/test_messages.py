@@ -39,3 +39,27 @@ def test_every_wrong_row_of_a_design_is_named_up_to_a_limit(files, tmp_path):
     lines = faults(*rows, "absent,,,", "c abundance,x,perfect,")
     assert [line.split(":")[0][-5:] for line in lines] == [f"row {n}" for n in (2, 4, 5, 6, 7)]
     assert faults("control,,,", *(f"c{i},,," for i in range(900)))[20:] == ["There may be more."]
+
+
+@pytest.mark.parametrize(
+    ("kind", "field", "value", "others"),
+    [
+        ("search", "forbid", [("a", "typo")], {}),
+        ("curve", "require", [("typo", "a")], {}),
+        ("llc", "where", ["typo=1"], {}),
+        ("check", "baseline", "typo", {}),
+        ("design", "untargetable", ["typo"], {}),
+        ("compare", "reference", "typo", {"graphs": {"none": []}}),
+        ("contrast", "by", "typo", {}),
+        ("predict", "reagents", [{"name": "typo"}], {}),
+        ("predict", "interventions", [{"target": "typo", "type": "perfect", "strength": 0}], {}),
+    ],
+)
+def test_a_name_that_the_study_lacks_is_traced_to_its_field(files, kind, field, value, others):
+    with pytest.raises(equiloop.InputError, match=f"^`{field}`: 'typo' is not"):
+        getattr(equiloop, kind)(files.data, files.design, **{field: value}, **others)
+
+
+def test_every_wrong_edge_of_a_graph_is_named(files):
+    with pytest.raises(equiloop.InputError, match=r"'x' is not.*edge b → b.*'y' is not"):
+        equiloop.search(files.data, files.design, forbid=[("x", "a"), ("b", "b"), ("a", "y")])

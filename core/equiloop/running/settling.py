@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from equiloop.analyses.check.options import CheckOptions
+from equiloop.basics.errors import located
 from equiloop.basics.names import counted, fold, listed
 from equiloop.basics.options import DataOptions, Hyperparameters, Options
 from equiloop.data import gaps, groups
@@ -55,7 +56,8 @@ def _is_full(options: Options) -> bool:
 def _chosen_cells(study: Study, where: list[str]) -> Study:
     if not where:
         return study
-    kept = groups.where(study, where)
+    with located("--where"):
+        kept = groups.where(study, where)
     before, after = (sum(len(c.cells) for c in s.conditions) for s in (study, kept))
     note = f"Only {after:,} of {counted(before, 'cell')} are used: those with {listed(where)}."
     names = {c.name for c in kept.conditions}

@@ -4,7 +4,7 @@ from itertools import compress
 
 import numpy as np
 
-from equiloop.basics.errors import InputError
+from equiloop.basics.errors import InputError, located
 from equiloop.basics.names import counted, listed
 from equiloop.basics.options import Graph, GraphOptions, Hyperparameters, ModelName, ModelOptions
 from equiloop.data.edges import adjacency
@@ -69,7 +69,10 @@ def score_graph(study: Study, graph: Graph, options: ModelOptions) -> float:
 
 
 def _constraints(study: Study, options: GraphOptions) -> Constraints:
-    required, forbidden = adjacency(study, options.require), adjacency(study, options.forbid)
+    with located("--require"):
+        required = adjacency(study, options.require)
+    with located("--forbid"):
+        forbidden = adjacency(study, options.forbid)
     names, limit = study.variables, options.max_edges
     if both := [f"{names[i]} → {names[j]}" for i, j in np.argwhere(required & forbidden)]:
         raise InputError(f"Both required and forbidden: {listed(both)}. Choose one.")

@@ -9,7 +9,7 @@ from scipy.special import kolmogorov
 
 from equiloop.analyses.check.faults import faults, finding
 from equiloop.analyses.check.options import CheckOptions
-from equiloop.basics.errors import InputError
+from equiloop.basics.errors import InputError, located
 from equiloop.basics.names import find
 from equiloop.data.gaps import gaps
 from equiloop.data.pieces import Piece
@@ -42,7 +42,8 @@ def split(study: Study, options: CheckOptions) -> tuple[Shared, list[range]]:
         controls = (i for i, c in enumerate(study.conditions) if not c.interventions)
         reference = next(controls, None)
     else:
-        reference = find(options.baseline, [c.name for c in study.conditions], "a condition")
+        with located("--baseline"):
+            reference = find(options.baseline, [c.name for c in study.conditions], "a condition")
     columns, step = range(len(study.variables)), max(_VALUES_A_UNIT // total, 1)
     return Shared(study, options, reference), [columns[j : j + step] for j in columns[::step]]
 

@@ -38,7 +38,8 @@ def split(study: Study, options: CompareOptions) -> tuple[Comparison, list[Unit]
     for name, edges in options.graphs.items():
         with located(f"Graph {quoted(name)}"):
             graphs[name] = adjacency(study, edges)
-    reference = names[find(options.reference, names, "a graph") if options.reference else 0]
+    with located("--reference"):
+        reference = names[find(options.reference, names, "a graph") if options.reference else 0]
     shared = options.model_dump(include=set(Hyperparameters.model_fields))
     models = product(dict.fromkeys(options.priors), dict.fromkeys(options.noises))
     prepared = prepared_for(study, options)

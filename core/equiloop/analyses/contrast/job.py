@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from equiloop.analyses.contrast.options import ContrastOptions
-from equiloop.basics.errors import InputError
+from equiloop.basics.errors import InputError, located
 from equiloop.basics.names import counted, listed, natural, quoted
 from equiloop.data.groups import column, only
 from equiloop.data.pieces import Piece
@@ -35,7 +35,8 @@ class Contrast:
 
 
 def split(study: Study, options: ContrastOptions) -> tuple[Contrast, list[Unit]]:
-    by, (codes, texts) = quoted(options.by), coded(column(study, options.by))
+    with located("--by"):
+        by, (codes, texts) = quoted(options.by), coded(column(study, options.by))
     cells = dict(zip(texts, np.bincount(codes).tolist(), strict=True))
     kept = [text for text in texts if text and cells[text] >= SMALL_CONDITION]
     if len(kept) < 2:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from equiloop.analyses.design.options import DesignOptions
 from equiloop.analyses.llc.job import left_out_note
-from equiloop.basics.errors import InputError
+from equiloop.basics.errors import InputError, located
 from equiloop.basics.names import find, natural
 from equiloop.confounding.identification import Design
 from equiloop.confounding.method import Problem, usable
@@ -38,7 +38,8 @@ def split(study: Study, options: DesignOptions) -> tuple[Shared, list[None]]:
     if len(set(variables)) < len(variables) or not all(map(str.strip, variables)):
         raise InputError("Each variable needs a name of its own: one is empty or given twice.")
     allowed = np.ones(len(variables), dtype=bool)
-    allowed[[find(name, variables, "a variable") for name in options.untargetable]] = False
+    with located("--untargetable"):
+        allowed[[find(name, variables, "a variable") for name in options.untargetable]] = False
     if not allowed.any():
         raise InputError("Every variable is untargetable, so there is no experiment to plan.")
     study, left_out = usable(study)

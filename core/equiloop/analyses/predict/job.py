@@ -9,7 +9,7 @@ import pandas as pd
 
 from equiloop.analyses.predict.options import PredictOptions
 from equiloop.analyses.predict.question import Treatment, inactive_levels, parts, together
-from equiloop.basics.errors import InputError
+from equiloop.basics.errors import InputError, located
 from equiloop.basics.names import listed, quoted
 from equiloop.data.pieces import Piece
 from equiloop.data.study import Study
@@ -34,7 +34,9 @@ class Question:
 
 def split(study: Study, options: PredictOptions) -> tuple[Question, list[Unit]]:
     problem = pose(study, options)
-    if silent := [p.target for p in options.interventions if problem.silent[study.index(p.target)]]:
+    with located("--intervene"):
+        targets = {p.target: study.index(p.target) for p in options.interventions}
+    if silent := [name for name, target in targets.items() if problem.silent[target]]:
         raise InputError(
             f"This screen cannot tell what {listed(silent)} affects: its edges rest on the "
             "experiments alone, and none has that target. Ask about a target that it has."

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from equiloop.analyses.predict.options import Given, Planned, PredictOptions
-from equiloop.basics.errors import InputError
+from equiloop.basics.errors import InputError, located
 from equiloop.basics.names import find, listed, quoted, repeated
 from equiloop.data.prepare import Prepared
 from equiloop.data.study import Study
@@ -65,7 +65,10 @@ def _nothing(study: Study) -> Treatment:
 def _reagent(study: Study, given: Given) -> int:
     if not study.reagents:
         raise InputError("The design has no reagents. Name a target with --intervene.")
-    return find(given.name, [reagent.name for reagent in study.reagents], "a reagent of the design")
+    with located("--reagent"):
+        return find(
+            given.name, [reagent.name for reagent in study.reagents], "a reagent of the design"
+        )
 
 
 def _given(study: Study, given: Given) -> Treatment:

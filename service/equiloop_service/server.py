@@ -14,7 +14,7 @@ import uvicorn
 
 from equiloop.analyses import KINDS
 from equiloop.basics.errors import InputError
-from equiloop.running.local import ONE_THREAD
+from equiloop.running.machine import ONE_THREAD
 from equiloop_service.apart import preloaded
 from equiloop_service.app import create_app
 from equiloop_service.observe import log_to_stderr

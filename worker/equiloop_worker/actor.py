@@ -1,5 +1,9 @@
-"""The process that does the work. It needs no disk in common with the service."""
+"""The process that does the work. It needs no disk in common with the service.
 
+The relay imports this module for its types, so only an actor that starts imports the science.
+"""
+
+import gc
 import os
 import pickle
 import subprocess
@@ -8,7 +12,7 @@ import time
 import zlib
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from filelock import FileLock
@@ -16,10 +20,12 @@ from platformdirs import user_cache_path
 from threadpoolctl import threadpool_limits
 
 from equiloop.analyses import KINDS
-from equiloop.running.local import ONE_THREAD
-from equiloop.running.seam import Job, analysis
+from equiloop.running.machine import ALLOCATIONS, ONE_THREAD
 from equiloop_worker.cluster import USER_HOME
 from equiloop_worker.pieces import code_version, pack, unpack
+
+if TYPE_CHECKING:
+    from equiloop.running.seam import Job
 
 BATCH_SECONDS = 0.1
 """A batch should take this long: far longer than a call costs, and too short to be waited for."""
@@ -49,13 +55,12 @@ class Outcome(NamedTuple):
 class Actor:
     def __init__(self) -> None:
         os.environ.update(ONE_THREAD)
+        gc.set_threshold(ALLOCATIONS)
         if home := os.environ.get(USER_HOME):
             os.environ["HOME"] = home
         self._jobs: dict[str, tuple[Job, int]] = {}
         code_version()  # of the files as they are imported, whatever is installed later
-        _load_kernels()
-        for kind in KINDS:
-            analysis(kind)
+        _load_science()
         threadpool_limits(1)
 
     def greet(self, wanted: Collection[str]) -> Greeting:
@@ -81,7 +86,7 @@ class Actor:
         """The pickled `Result`. Drawing it here would leave the actor a fifth larger."""
         return pickle.dumps(self._job(plan).combine([unpack(piece) for piece in pieces]))
 
-    def _job(self, plan: Plan) -> Job:
+    def _job(self, plan: Plan) -> "Job":
         if not plan.keep:
             self._jobs.clear()
             return pickle.loads(plan.pickled.data)
@@ -92,8 +97,9 @@ class Actor:
         return self._jobs[plan.key][0]
 
 
-def _load_kernels() -> None:
-    """The first actor on a machine compiles them while the others wait, and all load its cache."""
+def _load_science() -> None:
+    """The first actor on a machine compiles the kernels while the others wait for its cache."""
+    from equiloop.running.seam import analysis
     from equiloop.warm import warm  # only now that numba will find the user's home
 
     cache = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("equiloop"))
@@ -104,3 +110,5 @@ def _load_kernels() -> None:
             subprocess.run([sys.executable, "-m", "equiloop.warm"], check=True)
             compiled.touch()
     warm()
+    for kind in KINDS:
+        analysis(kind)

@@ -32,9 +32,6 @@ LOADING_SECONDS = 1.0
 """The first unit also loads the kernels, which says nothing about the length of the others."""
 WORTH_A_POOL_SECONDS = 3.0
 """About twice what a worker takes to start."""
-ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")} | {
-    "VECLIB_MAXIMUM_THREADS": "1"
-}
 
 Outcome = tuple[int, Piece]
 
@@ -133,7 +130,7 @@ def _pool(job: Job, workers: int | None, units: int) -> Iterator[Executor]:
         max(1, min(workers, units)),
         initializer=_adopt,
         initargs=(packed, os.getpid()),
-        env=ONE_THREAD,
+        env=machine.ONE_THREAD,
     )
     try:
         yield pool

@@ -6,6 +6,11 @@ from pathlib import Path
 
 WORKER_BYTES = 400 * 2**20
 """What a process that runs units needs beside the job: the libraries and the kernels."""
+ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")} | {
+    "VECLIB_MAXIMUM_THREADS": "1"
+}
+ALLOCATIONS = 50_000
+"""Between collections of garbage. Importing the libraries makes many objects, and no garbage."""
 CGROUPS = Path("/sys/fs/cgroup")
 MEMBERSHIP = Path("/proc/self/cgroup")
 LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}

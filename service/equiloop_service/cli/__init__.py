@@ -14,6 +14,7 @@ from equiloop.analyses import KINDS
 from equiloop.basics.errors import InputError
 from equiloop.basics.names import unknown
 from equiloop.basics.spelling import with_flags
+from equiloop.running.machine import ALLOCATIONS
 from equiloop_service import admin
 from equiloop_service.cli import analyses, drawing, jobs, serving, studies
 from equiloop_service.cli.flags import Builder
@@ -67,7 +68,7 @@ class Equiloop(click.Group):
         settings["standalone_mode"] = False
         if isinstance(sys.stdout, io.TextIOWrapper):  # as Python has it for standard error
             sys.stdout.reconfigure(errors="backslashreplace")
-        gc.set_threshold(50_000)  # importing the libraries makes many objects, and no garbage
+        gc.set_threshold(ALLOCATIONS)
         try:
             sys.exit(super().main(*args, **settings) or 0)
         except click.exceptions.NoArgsIsHelpError as error:

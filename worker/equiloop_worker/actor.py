@@ -22,7 +22,7 @@ from threadpoolctl import threadpool_limits
 from equiloop.analyses import KINDS
 from equiloop.running.machine import ALLOCATIONS, ONE_THREAD
 from equiloop_worker.cluster import USER_HOME
-from equiloop_worker.pieces import code_version, pack, unpack
+from equiloop_worker.pieces import code_version, pack, sources, unpack
 
 if TYPE_CHECKING:
     from equiloop.running.seam import Job
@@ -103,8 +103,9 @@ def _load_science() -> None:
     from equiloop.warm import warm  # only now that numba will find the user's home
 
     cache = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("equiloop"))
-    place = zlib.crc32(os.fsencode(__file__))  # numba keeps each installation apart
-    compiled = cache / f"{code_version()}-{place:x}.compiled"
+    # numba keeps each installation apart, and compiles again when a file's date changes.
+    dates = [(source, source.stat().st_mtime_ns) for source in sources()]
+    compiled = cache / f"{code_version()}-{zlib.crc32(ascii(dates).encode()):x}.compiled"
     with FileLock(cache / "compiling.lock"):
         if not compiled.exists():  # apart, or this actor would keep the compiler's memory
             subprocess.run([sys.executable, "-m", "equiloop.warm"], check=True)

@@ -23,10 +23,14 @@ def unpack(packed: bytes) -> Piece:
         return dict(arrays)
 
 
+def sources() -> list[Path]:
+    return [*sorted(Path(equiloop.__file__).parent.rglob("*.py")), Path(__file__)]
+
+
 @cache
 def code_version() -> str:
     """A hash of the core's source, this file, and the versions of the numerical libraries."""
     digest = hashlib.sha256(" ".join(map(version, ("numpy", "scipy", "numba"))).encode())
-    for source in [*sorted(Path(equiloop.__file__).parent.rglob("*.py")), Path(__file__)]:
+    for source in sources():
         digest.update(source.read_bytes())
     return digest.hexdigest()

@@ -24,9 +24,10 @@ demo: install
 serve: install
 	$(BIN)/equiloop serve
 
+# One process more than CI has cores, since the tests of the service often wait.
 test: install
 	$(BIN)/python -m equiloop.warm
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 # The lowest and the newest versions that pyproject.toml allows, each in an environment of its own.
 test-lowest test-newest: test-%: build/%/installed

@@ -1,5 +1,12 @@
 import pytest
 
+SLOWEST = "views/dashboard/", "front/test_docs.py", "service/", "views/", "front/", "stored/"
+
+
+def pytest_collection_modifyitems(items):
+    """Slow files go first, so that the quick ones can even out the processes' ends."""
+    items.sort(key=lambda item: [not item.nodeid.startswith(f"tests/{s}") for s in SLOWEST])
+
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_make_scheduler(config, log):

@@ -22,6 +22,8 @@ COVARIANCE, TOTAL, UNIT, ONWARD, INWARD, FACTORS = range(6)
 ONE, OUTGOING, INCOMING, NOISE, HALF, LOWER, VARIES, DIMNESS = range(8)
 ONE, ACTING, REACH, LOST, SQUARE = range(5)
 NONE = -1
+BAND = 128
+"""Rows of the information at a time, so that its products take little memory."""
 
 
 class Recipe(NamedTuple):
@@ -229,10 +231,14 @@ def information(recipe: Recipe, at: Tangent, listed: np.ndarray) -> tuple[np.nda
             at_row[m], m = a, m + 1
     z, along = z[:m], along[:m]
     offset = z @ at.offsets
-    plain, lost, among = weighed[:m] @ z.T, offset @ offset.T, (along @ at.wells) @ along.T
-    for a in range(m):
-        for b in range(a + 1):
-            matrix[at_row[a], at_row[b]] += (plain[a, b] - lost[a, b]) * among[a, b]
+    for start in range(0, m, BAND):
+        end = min(start + BAND, m)
+        plain, lost = weighed[start:end] @ z[:end].T, offset[start:end] @ offset[:end].T
+        among = (along[start:end] @ at.wells) @ along[:end].T
+        for a in range(end - start):
+            row = matrix[at_row[start + a]]
+            for b in range(start + a + 1):
+                row[at_row[b]] += (plain[a, b] - lost[a, b]) * among[a, b]
     for a in range(n):
         for b in range(a):
             matrix[b, a] = matrix[a, b]

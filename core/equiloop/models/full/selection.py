@@ -150,11 +150,13 @@ def _rounds(fit: Fit, learn: bool) -> Iterator[tuple[Neighbourhood, bool, bool]]
                 near.quadratic.held[taken[-1]] = refused[near.listed[taken[-1]]] = True
                 doubts += 1
             steps = max(min(steps, len(taken)) // 3, 1)
+            del stepped
         held = abs(found.value - goal - change) < 1 + FORESEEN * (near.fall - change)
         held, steps = held and len(taken) < steps, min(2 * steps, most)
         stuck = not len(taken) and fit.value - found.value < 1
         fit = dosed(found).dispersed() if learn else found
         yield Neighbourhood(fit, near.listed, stepped, 0.0), bool(len(taken)), held or stuck
+        del near, stepped  # they are large, and the next are made before these names are bound
 
 
 def climb(fit: Fit, rounds: int, learn: bool = False) -> Fit:
@@ -164,6 +166,7 @@ def climb(fit: Fit, rounds: int, learn: bool = False) -> Fit:
         fit = near.fit
         if held and not changed:
             break
+        del near
     return fit
 
 

@@ -16,6 +16,8 @@ from equiloop.models.full.terms import Kind
 
 SHORTLIST = 3
 """Candidates for each variable: more than a round can take in."""
+MOST_NEAR = 1000
+"""Candidate edges between variables two steps apart. Hubs make thousands; memory is the square."""
 LEAST_GAIN = 0.2
 FORESEEN = 0.15
 """A quadratic that misses the exact change by a smaller share of it, and 1 more, can be trusted."""
@@ -41,7 +43,8 @@ def shortlist(fit: Fit, wide: bool) -> np.ndarray:
     chosen[edge[graph | graph.T | pairs | pairs.T]] = True
     if wide:
         links = graph.astype(np.float32)
-        chosen[edge[(links + links.T) @ links > 0]] = True
+        near = np.flatnonzero(np.isin(listed, edge[(links + links.T) @ links > 0]))
+        chosen[listed[near[np.argsort(-merit[near])[:MOST_NEAR]]]] = True
     if wide or pairs.any():
         chosen[pair[graph | graph.T]] = True
     shift, relay = (terms.of_kind(terms.number, k) for k in (Kind.SHIFT, Kind.RELAY))

@@ -125,8 +125,10 @@ def test_a_job_too_large_is_refused_before_it_is_made(server):
     for kind in ("search", "llc"):
         assert "GiB of memory, and an actor can have 0.25 GiB" in refusal(wide, kind)
     many = server.upload(knockouts(variables=3, conditions=1000, cells=6))
-    assert "100,000,000 units" in refusal(many, "validate", subsamples=100_000, model="paper")
-    assert "the limit is 100,000" in refusal(many, "validate", subsamples=100_000)
+    for model in ("full", "paper"):
+        assert "GiB of memory" in refusal(many, "validate", subsamples=100_000, model=model)
+    limit = "100,016 units, and the limit is 100,000"
+    assert limit in refusal(many, "search", subsamples=100_000, model="paper")
 
 
 def test_jobs_that_do_not_fit_in_memory_together_take_turns(server, dataset):

@@ -53,6 +53,7 @@ class FullProblem(Problem):
 
     measured: Measured
     standard: Prepared
+    systems_each = SYSTEMS
 
     @classmethod
     def of(

@@ -36,6 +36,7 @@ GRAPHS = 2
 @dataclass(frozen=True, eq=False)
 class PaperProblem(Problem):
     source: Source
+    systems_each = GRAPHS * DRAWS
 
     @classmethod
     def of(

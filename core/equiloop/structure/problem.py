@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -83,6 +83,8 @@ class Problem(ABC):
     options: ModelOptions
     constraints: Constraints
     seed: int
+    systems_each: ClassVar[int]
+    """How many `systems` draws for each subsample."""
 
     @property
     def study(self) -> Study:

@@ -56,6 +56,7 @@ class ScreenProblem(Problem):
     readings: Readings
     layout: Layout
     agreement: Agreement
+    systems_each = SYSTEMS
 
     @classmethod
     def of(

@@ -16,7 +16,7 @@ from equiloop.data.prepare import standardized
 from equiloop.data.study import Study
 from equiloop.result import Result
 from equiloop.structure.forecast import Rest, Systems, beyond_network, settle, summarize
-from equiloop.structure.posing import pose
+from equiloop.structure.posing import pose, problem_for
 from equiloop.structure.problem import Problem, Unit, convergence_notes
 
 Fold = dict[int, Case]
@@ -34,6 +34,13 @@ class Trial:
     options: ValidateOptions
     folds: list[Fold]
     units: list[Unit]  # of one fold
+
+
+def memory(study: Study, options: ValidateOptions) -> int:
+    """Each system's two forecasts of every shift are held twice while they are combined."""
+    kind, shifts = problem_for(study, options), len(study.conditions) * len(study.variables)
+    forecasts = 2 * shifts * options.subsamples * kind.systems_each
+    return kind.memory(study, options.subsamples) + 2 * np.float32().nbytes * forecasts
 
 
 def split(study: Study, options: ValidateOptions) -> tuple[Trial, range]:

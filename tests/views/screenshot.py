@@ -17,7 +17,7 @@ def main(path):
         Network(),
         Server(folder) as server,
         chromium() as browser,
-        watched_page(browser, server, viewport={"width": 1360, "height": 872}) as page,
+        watched_page(browser, server, viewport={"width": 1360, "height": 925}) as page,
     ):
         job = {"kind": "search", "name": "Inhibitor panel", "dataset_id": server.upload(files)}
         job = server.finish(server.api.post("/v1/jobs", json=job).json()["id"])

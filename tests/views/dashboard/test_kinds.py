@@ -1,12 +1,23 @@
-"""Contrasts and screens, from their forms to their results."""
+"""Contrasts, doses and screens, from their forms to their results."""
+
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 from playwright.sync_api import expect
 
-from equiloop.simulate import System, screen, simulate
+from equiloop.simulate import System, Treatment, screen, simulate
 from tests.search.screens import counts_of, names_of
-from tests.views.dashboard.steps import assert_exports_agree, column, drop, opened, press, saved
+from tests.service.harness import study_files
+from tests.views.dashboard.steps import (
+    assert_exports_agree,
+    column,
+    drop,
+    figure,
+    opened,
+    press,
+    saved,
+)
 from tests.views.test_files import svg_texts
 
 
@@ -25,8 +36,7 @@ def test_a_contrast_shows_the_edge_that_one_line_has_lost(page, server):
         system = System.from_edges({("b", "c"): 1e-6} | edges)
         made = simulate(system, screen(system.variables), cells=300, seed=seed)
         parts.append(made.data.assign(line=line))
-    tables = {"files": pd.concat(parts), "design": made.design}
-    dataset = server.upload([(n, (f"{n}.csv", t.to_csv(index=False))) for n, t in tables.items()])
+    dataset = server.upload(study_files(SimpleNamespace(data=pd.concat(parts), design=made.design)))
     page.goto(f"{server.url}/#/jobs/new?dataset={dataset}&kind=contrast")
     first = page.locator("[data-title]").first
     expect(first.locator("label")).to_have_text("By")
@@ -41,6 +51,22 @@ def test_a_contrast_shows_the_edge_that_one_line_has_lost(page, server):
     assert float(jurkat) > 0.4 > 0.1 > float(k562.lstrip("−"))
     picture = saved(page, "Download Edges that differ as SVG").read_bytes()
     assert {"b → c", "Jurkat", "K562"} <= set(svg_texts(picture))
+
+
+def test_a_reagent_at_three_doses_has_its_target_and_its_curve(page, server):
+    doses = {f"{dose} nM": [Treatment("a", "mechanism", np.log(dose))] for dose in (3, 10, 30)}
+    made = simulate(System.from_edges({("a", "b"): 0.8}), {"control": []} | doses, cells=200)
+    design = made.design.assign(reagent="EGF", dose=made.design.condition)
+    design.loc[design.condition == "control", ["reagent", "dose"]] = ""
+    dataset = server.upload(study_files(SimpleNamespace(data=made.data, design=design)))
+    page.goto(f"{server.url}/#/jobs/new?dataset={dataset}&kind=search")
+    start(page, server, subsamples=2, restarts=2)
+    page.get_by_label("Reagents").select_option("all")
+    assert figure(page).aims == {"[EGF] → a"}
+    for title in ("Observed beside fitted", "What each reagent acts on", "Dose curves"):
+        expect(page.get_by_role("img", name=title)).not_to_have_js_property("naturalWidth", 0)
+    curves = saved(page, "Download Dose curves as SVG").read_bytes()
+    assert {"EGF", "3", "30"} <= set(svg_texts(curves))
 
 
 def test_a_screen_opens_on_its_regulators_and_the_strongest_edges_of_one(form, server):

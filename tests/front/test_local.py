@@ -82,6 +82,16 @@ def test_a_small_job_starts_no_pool(files):
         assert process.communicate(timeout=200) == ("[]\n", "")
 
 
+@pytest.mark.parametrize(
+    ("call", "unused"),
+    [("check(*sys.argv[1:]).save('out')", "numba"), ("llc(*sys.argv[1:])", "equiloop.models.full")],
+)
+def test_a_job_imports_no_model_that_it_does_not_use(files, call, unused):
+    script = f"import sys, equiloop; equiloop.{call}; print({unused!r} in sys.modules)"
+    with started(sys.executable, "-c", script, files.data, files.design) as process:
+        assert process.communicate(timeout=200)[0] == "False\n"
+
+
 def test_the_bar_shows_the_time_left(files):
     with toy(files, "--out out --seconds 0.25 --subsamples 400 --workers 1") as process:
         assert any(" left" in line and "%" in line for line in process.stderr)

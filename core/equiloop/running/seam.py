@@ -17,8 +17,6 @@ from equiloop.data.pieces import Piece
 from equiloop.data.study import Study
 from equiloop.result import Result
 from equiloop.running.settling import settled
-from equiloop.structure.posing import problem_for
-from equiloop.structure.problem import sample_memory
 
 MOST_UNITS = 1_000_000
 """A runner keeps a record of every unit."""
@@ -46,6 +44,9 @@ def analysis(kind: str) -> Analysis:
 
 def usual_memory(study: Study, options: Options) -> int:
     """The bytes that one process needs for a job, beside its libraries."""
+    from equiloop.structure.posing import problem_for  # brings numba, which a check never needs
+    from equiloop.structure.problem import sample_memory
+
     subsamples = getattr(options, "subsamples", 0)
     if isinstance(options, Hyperparameters):
         return problem_for(study, options).memory(study, subsamples)

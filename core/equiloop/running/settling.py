@@ -10,8 +10,6 @@ from equiloop.basics.options import DataOptions, Hyperparameters, Options
 from equiloop.data import gaps, groups
 from equiloop.data.study import Study
 from equiloop.data.transforms import choice_notes, chosen
-from equiloop.structure.full import FullProblem
-from equiloop.structure.posing import problem_for
 
 Settings = TypeVar("Settings", bound=Options)
 
@@ -45,7 +43,9 @@ def settled(study: Study, asked: Settings) -> tuple[Study, Settings]:
 
 def _keeps_gaps(study: Study, options: Options) -> bool:
     if isinstance(options, Hyperparameters) and gaps.has_gaps(study):
-        return problem_for(gaps.with_stand_ins(study), options) is FullProblem
+        from equiloop.structure.posing import is_screen  # brings numba, which a check never needs
+
+        return _is_full(options) and not is_screen(gaps.with_stand_ins(study), options)
     return isinstance(options, CheckOptions)
 
 

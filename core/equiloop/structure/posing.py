@@ -1,6 +1,7 @@
 """From a study and a user's options to the problem of the chosen model."""
 
 from itertools import compress
+from pkgutil import resolve_name
 
 import numpy as np
 
@@ -13,12 +14,10 @@ from equiloop.data.study import Study
 from equiloop.data.transforms import chosen
 from equiloop.models.constraints import Constraints
 from equiloop.numerics.graphs import paths
-from equiloop.structure.full import FullProblem
-from equiloop.structure.paper import PaperProblem
 from equiloop.structure.problem import Problem
-from equiloop.structure.screen import ScreenProblem
 
-MODELS: dict[ModelName, type[Problem]] = {"full": FullProblem, "paper": PaperProblem}
+MODELS: dict[ModelName, str] = {"full": "full:FullProblem", "paper": "paper:PaperProblem"}
+"""In this package. Each is imported only for a job that uses it, since that takes a while."""
 MOST_BYTES = 8 * 2**30
 """Of one sample's moments: a thousand variables in a thousand conditions."""
 MOST_DENSE = 150
@@ -28,23 +27,28 @@ LEAST_CELLS = 100
 
 
 def problem_for(study: Study, options: Hyperparameters) -> type[Problem]:
+    name = "screen:ScreenProblem" if is_screen(study, options) else MODELS[options.model]
+    return resolve_name(f"equiloop.structure.{name}")
+
+
+def is_screen(study: Study, options: Hyperparameters) -> bool:
     """The full model is fitted as a screen if there are cells, of counts or of many variables."""
     if options.model == "full" and study.conditions:
         d, spare = len(study.variables), len(study.wells) - study.wells.max(initial=0) - 1
         counts = study.reagents and chosen(study, options).transform == "counts"
         if spare >= max(d, LEAST_CELLS) and (counts or d > MOST_DENSE):
-            return ScreenProblem
-    return MODELS[options.model]
+            return True
+    return False
 
 
 def prepared_for(study: Study, options: Hyperparameters) -> Prepared:
     """A screen inverts no covariance, and its rarest genes may well be counted in the same cell."""
-    return prepare(study, options, independent=problem_for(study, options) is not ScreenProblem)
+    return prepare(study, options, independent=not is_screen(study, options))
 
 
 def pose(study: Study, options: GraphOptions) -> Problem:
     size, kind = 8 * len(study.conditions) * len(study.variables) ** 2, problem_for(study, options)
-    if size > MOST_BYTES and kind is not ScreenProblem:
+    if size > MOST_BYTES and not is_screen(study, options):
         raise InputError(
             f"A search of {len(study.variables):,} variables in {len(study.conditions):,} "
             f"conditions would hold {size / 2**30:.0f} GiB of moments, and the limit is "

@@ -76,6 +76,16 @@ CALLS = {
     ),
     "validate": lambda x: equiloop.validate(*x.study, subsamples=1, **FEW).tables.values(),
     "design": lambda x: equiloop.design(names=x.listed, untargetable=x.names[2:3], **FEW).settles,
+    "contrast": lambda x: (
+        equiloop.contrast(
+            x.study[0].assign(line=np.resize(["p", "q"], len(x.study[0]))),
+            x.study[1],
+            by="line",
+            restarts=1,
+            subsamples=2,
+            **FEW,
+        ).contrast
+    ),
 }
 
 

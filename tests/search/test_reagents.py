@@ -15,6 +15,7 @@ from equiloop.data.study import Condition, Intervention, Study
 from equiloop.simulate import Treatment
 from tests.search.bench import DRUGS, PATHWAY, dose_series, measured
 from tests.search.studies import HERE
+from tests.shared_material import SHARED, needs_shared
 from tests.views.test_files import svg_texts
 
 QUICK = HERE | {"subsamples": 10}
@@ -186,6 +187,22 @@ def test_inhibitors_under_a_stimulus_are_held_out_and_beat_the_sum_of_singles():
         for r in (result, equiloop.validate(moved, design, folds=4, **QUICK))
     )
     assert after.predicted.tolist() == pytest.approx(before.predicted.tolist(), abs=0.03)
+
+
+def test_what_was_not_measured_is_not_scored():
+    data, design = crossed(well=0.05, cells=60)
+    data["Mek"] = data.Mek.mask(data.condition.str.contains("anti-Mek"))
+    table = equiloop.validate(data, design, folds=2, **QUICK).validation
+    assert len(table) == 11 * 8 - 2
+    assert table.query("variable == 'Mek' and condition.str.contains('anti-Mek')").empty
+
+
+@needs_shared
+def test_a_network_that_only_fits_its_own_wells_does_not_forecast():
+    result = equiloop.validate(SHARED / "data/midas/LiverDataDREAMMIDAS.csv", folds=4, **QUICK)
+    assert result.validation.predicted.notna().all()
+    assert result.errors["model"] < result.errors["mean_of_others"]
+    assert "A regression on the reagents" in " ".join(result.notes)
 
 
 def test_a_study_of_inhibitors_given_once_is_validated():

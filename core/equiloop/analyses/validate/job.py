@@ -11,6 +11,7 @@ from equiloop.analyses.validate.folds import TYPICAL, Case, cases, folds
 from equiloop.analyses.validate.options import ValidateOptions
 from equiloop.basics.errors import InputError
 from equiloop.basics.names import listed
+from equiloop.data.gaps import gaps
 from equiloop.data.pieces import Piece
 from equiloop.data.prepare import standardized
 from equiloop.data.study import Study
@@ -118,8 +119,9 @@ def _fold(
         trial.problem.rest(tuple(fold)),
         study.targets("perfect", "abundance", "mechanism"),
     )
-    observed, tables = rest.means - rest.mean, {}
-    others = (study.given.any(1) & rest.seen)[:, None] & ~targeted
+    measured = gaps(study) < [[len(c.cells)] for c in study.conditions]
+    observed, tables = np.where(measured, rest.means - rest.mean, np.nan), {}
+    others = (study.given.any(1) & rest.seen)[:, None] & ~targeted & measured
     others_mean = np.where(others, observed, 0).sum(0) / np.maximum(others.sum(0), 1)
     drawn = np.concatenate([piece["shifts"] for piece in pieces], 2)
     for (c, case), (whole, network) in zip(fold.items(), drawn, strict=True):
@@ -136,7 +138,7 @@ def _fold(
         names = {"condition": study.conditions[c].name, "variable": study.variables}
         table = pd.DataFrame(names | {name: values / unit for name, values in columns.items()})
         table = table.assign(fold=number + 1, rests_on="; ".join(case.rests_on))
-        tables[c] = table[~targeted[c]]
+        tables[c] = table[~targeted[c] & measured[c]]
     return tables
 
 

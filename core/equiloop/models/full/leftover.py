@@ -75,16 +75,22 @@ class Leftover:
     alone: bool  # that it is of the whole shifts, and takes the network's place
 
     @classmethod
-    def of(cls, fit: Fit, strengths: np.ndarray, alone: bool) -> "Leftover":
-        """`strengths` are conditions by reagents."""
+    def of(cls, fit: Fit, strengths: np.ndarray, residuals: np.ndarray | None) -> "Leftover":
+        """`strengths` are conditions by reagents. With no residuals, it stands alone."""
         bases = Basis.choices(fit.setting.moments, strengths)
-        each = (cls._on(basis, fit, basis.at(strengths), alone) for basis in bases)
+        each = (cls._on(basis, fit, basis.at(strengths), residuals) for basis in bases)
         return min(each, key=lambda leftover: leftover.score)
 
     @classmethod
-    def _on(cls, basis: Basis, fit: Fit, columns: np.ndarray, alone: bool) -> "Leftover":
+    def _on(
+        cls, basis: Basis, fit: Fit, columns: np.ndarray, left: np.ndarray | None
+    ) -> "Leftover":
         m, wells = fit.setting.moments, np.diag(fit.setting.dispersion.wells.covariance)
-        weighed, residuals = m.weigh(columns), m.shifts if alone else fit.system.residuals
+        weighed, alone, residuals = (
+            m.weigh(columns),
+            left is None,
+            m.shifts if left is None else left,
+        )
         told, directions = np.linalg.eigh(columns.T @ weighed)
         reader, growth = (weighed @ directions).T, 1 + np.outer(RATIOS, np.maximum(told, 0))
         shrinkage = RATIOS[:, None] / growth

@@ -18,6 +18,7 @@ from equiloop.models.full.layout import CUTS
 from equiloop.models.full.leftover import Leftover
 from equiloop.models.full.system import System
 from equiloop.models.full.terms import Kind
+from equiloop.numerics.graphs import has_unstable_loop
 
 
 class Draw(NamedTuple):
@@ -64,16 +65,18 @@ class Treatments:
     def leftover(self) -> Leftover:
         """Of the residuals, or of the whole shifts if that has the better evidence. It cannot hold
         a target at a level, and knows no condition's own strength."""
-        setting, reagents = self.best.setting, self.study.reagents
-        ways = [(setting.layout.strengths.table, False)]
-        if not setting.moments.replicated and all(r.named and not _cuts(r) for r in reagents):
-            ways.append((setting.layout.strengths.by_curves, True))
-        found = []
-        for strengths, alone in ways:
-            given = np.zeros((len(strengths), len(reagents)))
-            given[:, self.known] = strengths
-            found.append(Leftover.of(self.best, given, alone))
-        return min(found, key=lambda leftover: leftover.score)
+        s, reagents = self.best.system, self.study.reagents
+        given, usual = np.zeros((2, len(s.levels), len(reagents)))
+        given[:, self.known] = s.layout.strengths.table
+        usual[:, self.known] = s.layout.strengths.by_curves
+        if not s.moments.replicated and all(r.named and not _cuts(r) for r in reagents):
+            alone = Leftover.of(self.best, usual, None)
+            if (
+                has_unstable_loop(s.slopes)
+                or alone.score < Leftover.of(self.best, given, _misses(s)).score
+            ):
+                return alone
+        return Leftover.of(self.best, given, s.residuals)
 
     @cached_property
     def wells(self) -> np.ndarray:
@@ -141,6 +144,13 @@ class Treatments:
 
 def _cuts(reagent: Reagent) -> bool:
     return any(i.type in CUTS for i in reagent.interventions)
+
+
+def _misses(s: System) -> np.ndarray:
+    """The residuals of a forecast, to first order. The fit's own are smaller, since an inhibited or
+    curved variable acts there from the level that it was seen at."""
+    follows = (s[Kind.CURVE] * s.moments.shifts - s.lost)[..., None] * (s.slopes @ s.total[-1])
+    return np.linalg.solve((np.eye(len(s.slopes)) - follows).mT, s.residuals[..., None])[..., 0]
 
 
 def _typical_inhibitor(s: System, rng: np.random.Generator) -> tuple[float, float]:

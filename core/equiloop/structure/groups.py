@@ -24,7 +24,7 @@ from equiloop.structure.full import FullProblem
 from equiloop.structure.problem import Found, NoGraph, Problem, Unit
 
 FITS = 8
-"""About so many groups are fitted in a unit: two under four systems, or many under one."""
+"""About so many groups are fitted in a unit: two under four systems, or many under two."""
 
 
 class Belief(NamedTuple):
@@ -81,7 +81,7 @@ class Groups:
         fits = fitted_apart(whole, self.parts, unit.subsample_restarts, rng)
         if any(fit.value == np.inf for fit in fits):
             raise NoGraph("A group cannot be fitted. Leave out columns that follow from others.")
-        count = min(max(FITS // len(self.parts), 1), draws)
+        count = min(max(FITS // len(self.parts), 2), draws)
         systems = Counter(tuple(equal_fits(whole, self.parts, fits, rng)) for _ in range(count))
         beliefs = [self._belief(own, draws * n // count, rng) for own, n in systems.items()]
         belief = Belief.mean(beliefs, list(systems.values()))

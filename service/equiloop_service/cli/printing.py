@@ -15,7 +15,7 @@ from equiloop.views.view import THRESHOLD
 if TYPE_CHECKING:
     import pandas as pd
 
-MOST_ROWS = 20
+MOST_ROWS, MOST_COLUMNS = 20, 8
 LEADING_TABLES = {
     "edges": ("cause", "effect", "probability", "effect_size", "rests_on"),
     "curve": (),
@@ -24,7 +24,7 @@ LEADING_TABLES = {
     "contrast": (),
     "plan": ("step", "targets", "new_effects", "open_effects"),
 }
-"""The first of these that a result has is printed, with these columns or else all."""
+"""The first of these that a result has is printed, with these columns or else its first."""
 
 
 def report(folder: ResultFolder, *, quiet: bool = False) -> None:
@@ -50,7 +50,7 @@ def _leading(name: str, frame: "pd.DataFrame") -> None:
     if name == "edges":
         frame = frame[frame["probability"] >= THRESHOLD]
     if len(frame):
-        frame = frame[[c for c in LEADING_TABLES[name] if c in frame] or frame.columns]
+        frame = frame[[c for c in LEADING_TABLES[name] if c in frame] or frame.columns[:MOST_COLUMNS]]
         click.echo()
         table(list(frame.columns), frame.head(MOST_ROWS).itertuples(index=False))
     if len(frame) > MOST_ROWS:

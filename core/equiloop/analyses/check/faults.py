@@ -164,8 +164,8 @@ def _piles(study: Study) -> Iterator[Finding]:
                 kind,
                 f"{counts[:, columns].sum():,} values of {listed(names)} are piled at {value:g}, "
                 f"their {side} value, which suggests {cause}: up to {shares[c, j]:.0%} of the "
-                f"cells, for {quoted(names[j])} in {quoted(study.conditions[c].name)}. The model "
-                "takes them as exact, which can bend slopes and add edges.",
+                f"cells, for {quoted(names[j])} in {quoted(study.conditions[c].name)}. That can "
+                "bend slopes and add edges. Only the full model allows for it, at a lowest value.",
                 names,
                 _conditions(study, heavy[:, columns].any(axis=1)),
             ) | {"value": float(value)}

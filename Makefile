@@ -57,6 +57,7 @@ benchmark: install
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[benchmark]'
 	$(BIN)/python -m benchmarks.experiments --write
 	$(BIN)/python -m benchmarks.screens --write
+	$(BIN)/python -m benchmarks.reviewer --write
 	$(BIN)/python -m benchmarks.peers --write
 
 pins:

@@ -50,7 +50,9 @@ def _leading(name: str, frame: "pd.DataFrame") -> None:
     if name == "edges":
         frame = frame[frame["probability"] >= THRESHOLD]
     if len(frame):
-        frame = frame[[c for c in LEADING_TABLES[name] if c in frame] or frame.columns[:MOST_COLUMNS]]
+        frame = frame[
+            [c for c in LEADING_TABLES[name] if c in frame] or frame.columns[:MOST_COLUMNS]
+        ]
         click.echo()
         table(list(frame.columns), frame.head(MOST_ROWS).itertuples(index=False))
     if len(frame) > MOST_ROWS:

@@ -42,16 +42,25 @@ def mean_shifts(tables):
     return real.mean_shifts(real.log_counts(tables["data"]), tables["design"])
 
 
+def apart(work, *arguments):
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(work, *arguments).result()
+
+
+def drawn(name, seed):
+    """A simulated study, its true edges, and the mean shift's precision."""
+    family = FAMILIES[name][0]
+    tables = lab.simulate(family, seed)
+    shift = suite.average_precision(mean_shifts(tables), tables["truth"])
+    study = equiloop.read_study(tables["data"], tables["design"], genes=family.variables)
+    return study, tables["truth"], shift
+
+
 def simulated(name):
-    family, seeds, least, most = FAMILIES[name]
+    _, seeds, least, most = FAMILIES[name]
     runs = []
     for seed in seeds:
-        tables = lab.simulate(family, seed)
-        shift, truth = (
-            suite.average_precision(mean_shifts(tables), tables["truth"]),
-            tables["truth"],
-        )
-        study = equiloop.read_study(tables.pop("data"), tables["design"], genes=family.variables)
+        study, truth, shift = apart(drawn, name, seed)  # the simulator's memory is not the job's
         result, seconds = timed("search", study)
         sure = result.edges.query("probability >= 0.9")
         ours = suite.average_precision(result.edge_probabilities, truth)
@@ -63,7 +72,7 @@ def simulated(name):
         size = sum(path.stat().st_size for path in Path(folder).iterdir()) / 1e6
     header = "genes, seeds, mean shift, target, precision, worst seed, true at 0.9, most calls"
     figures = [
-        *(f"{family.variables:,}", len(runs), f"{shift:.2f}", least or "the mean shift's"),
+        *(f"{len(study.variables):,}", len(runs), f"{shift:.2f}", least or "the mean shift's"),
         *(verdict(f"{ours:.3f}", ours >= (least or shift)), f"{worst:.2f}", f"{true:.0%}"),
         *(f"{most:,}", verdict(f"{calls:,.0f}", calls <= most)),
         *(verdict(f"{memory:.2f}", memory <= MOST_GB), f"{size:.0f}"),
@@ -193,10 +202,9 @@ def main(arguments):
     warm()  # compiling would count as a study's memory
     names = [name for name in arguments if name != "--write"] or [*FAMILIES, *REAL]
     parts = {"screens hardware": hardware(oracle_call())}
-    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as apart:
-        for name, text in zip(names, apart.map(part, names), strict=True):
-            parts[f"screens {name}"] = text
-            print(text, end="\n\n", flush=True)
+    for name in names:
+        parts[f"screens {name}"] = text = apart(part, name)
+        print(text, end="\n\n", flush=True)
     if "--write" in arguments:
         write(parts)
 

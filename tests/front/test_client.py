@@ -64,6 +64,15 @@ def test_the_client_has_the_calls_of_the_library(client, simulation):
     assert plans[0] == plans[1]
 
 
+def test_a_server_contrasts_groups_that_look_like_conditions(client, simulation):
+    cells = simulation.data.query("condition == 'control'").drop(columns="condition")
+    cells["line"] = [("WT", "mutant")[k % 2] for k in range(len(cells))]
+    options = {"by": "line", "restarts": 2, "subsamples": 4, "progress": False}
+    there, here = (place.contrast(cells, **options) for place in (client, equiloop))
+    assert len(here.contrast) and list(here.groups) == ["mutant", "WT"]
+    pd.testing.assert_frame_equal(there.contrast, here.contrast)
+
+
 def test_a_study_is_uploaded_once(client, simulation):
     data = simulation.data, simulation.design
     dataset = client.upload(*data, rename="a=once", name="mine")

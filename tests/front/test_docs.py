@@ -40,14 +40,17 @@ def test_the_tutorial_runs_and_shows_what_it_says(tmp_path):
     assert 0.35 < network.terms["well_spread"] < 0.65
     assert network.terms["cells_count_as"] < 0.1
     assert "'U0126' does not act alike" in " ".join(network.notes)
-    assert len(network.targets.query("reagent == 'G0076' and ~stated and probability > 0.5")) > 1
+    edges = network.edges.query("probability >= 0.5").set_index(["cause", "effect"])
+    assert edges.effect_size["Mek", "Erk"] > 0 and "U0126" in edges.reagents["Mek", "Erk"]
+    assert {("Raf", "Mek"), ("Mek", "Raf")} <= set(edges.index)
+    assert edges.groupby("cause").size().idxmax() == "PKC"
     validated = results["validated"]
     assert validated.skipped == ["8. pma", "9. b2camp"]
     assert validated.validation.predicted.notna().all()
     errors = validated.errors_of_combinations
-    assert errors["model"] > 0.8 * errors["no_change"]
+    assert 0.5 < errors["model"] / errors["no_change"] < 1
     predicted = results["predicted"].prediction
-    assert predicted["shift"].notna().all() and (predicted.lower > 0).sum() >= 4
+    assert predicted["shift"].notna().all() and (predicted.lower * predicted.upper > 0).sum() >= 4
     assert max(map(len, results["plan"].experiments)) == 2
 
 

@@ -9,10 +9,9 @@ from equiloop.data.study import Condition, Study
 from equiloop.models.constraints import Constraints
 from equiloop.running.seam import Job
 from equiloop.simulate import System, simulate
-from equiloop.structure.screen import ScreenProblem
 
 
-def warm() -> None:
+def warm(screens: bool = True) -> None:
     study, few = simulate(System.random(4), cells=60).study, {"subsamples": 1, "restarts": 1}
     lines = {"line": np.arange(60) % 2}
     resting = Study(study.variables, (Condition("all", study.conditions[0].cells, groups=lines),))
@@ -24,8 +23,15 @@ def warm() -> None:
     ):
         job = Job.plan(kind, cells, options_model(kind).model_validate(options))
         job.combine([job.run(index) for index in range(len(job.units))])
+    if screens:
+        _warm_screens(resting)
+
+
+def _warm_screens(resting: Study) -> None:
+    from equiloop.structure.screen import ScreenProblem
+
     # With no experiment a screen rests on its covariance, which takes all of its kernels.
-    usual, nothing = ModelOptions(), Constraints.none(len(study.variables))
+    usual, nothing = ModelOptions(), Constraints.none(len(resting.variables))
     ScreenProblem.of(prepare(resting, usual), usual, nothing, 0).judge(nothing.required)
 
 

@@ -110,6 +110,6 @@ def _load_science() -> None:
         if not compiled.exists():  # apart, or this actor would keep the compiler's memory
             subprocess.run([sys.executable, "-m", "equiloop.warm"], check=True)
             compiled.touch()
-    warm()
+    warm(screens=False)  # theirs take memory, and load in a moment beside a screen's time
     for kind in KINDS:
         analysis(kind)

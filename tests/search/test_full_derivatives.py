@@ -60,11 +60,21 @@ def test_the_gradient_is_that_of_the_score(crowded, kind):
     listed = np.flatnonzero(crowded.setting.terms.table.kind == kind)[
         :: 3 if kind != Kind.GAIN else 1
     ]
-    finite = [
-        (nudged(crowded, t, 1e-5).value - nudged(crowded, t, -1e-5).value) / 2e-5 for t in listed
-    ]
+    ends = [[nudged(crowded, t, by) for by in (-1e-5, 1e-5)] for t in listed]
+    finite = np.diff([[f.value - f.system.echo for f in pair] for pair in ends]).ravel() / 2e-5
     assert gradient(crowded, listed) == pytest.approx(finite, rel=1e-5, abs=1e-2)
     assert np.abs(finite).max() > 0.1
+
+
+def test_the_echo_is_the_jacobian_of_the_residuals(crowded):
+    terms, m = crowded.setting.terms, crowded.setting.moments
+    values = crowded.system.values.copy()
+    terms.of_kind(values, Kind.EDGE)[:] *= 20 * np.triu(np.ones(8)) - 20 * np.tril(np.ones(8))
+    system = replace(crowded.system, values=values)
+    moved = (replace(m, shifts=m.shifts + step) for step in 1e-6 * np.eye(8))
+    columns = [(replace(system, moments=x).residuals - system.residuals) / 1e-6 for x in moved]
+    loss = -np.linalg.slogdet(np.stack(columns, axis=1))[1].sum()
+    assert loss > 1 and system.echo == pytest.approx(loss, rel=1e-4)
 
 
 def test_the_information_is_the_curvature_where_the_model_fits_exactly(crowded):

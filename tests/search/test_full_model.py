@@ -316,6 +316,15 @@ def test_an_inhibitor_that_raises_its_targets_reading_turns_no_sign(seed):
     assert foreseen["shift"].to_numpy() == pytest.approx(seen, abs=0.6)
 
 
+@needs_shared
+def test_switch_like_bulk_readings_give_targets_and_no_wild_loop():
+    result = search(SHARED / "data/midas/LiverDataDREAMMIDAS.csv")
+    assert likely(result) <= {("mek12", "erk12"), ("p38", "hsp27")}  # what the inhibitors show
+    assert (result.target_probabilities.loc["tnfa"] > 0.5).tolist() == [
+        name == "ikb" for name in result.variables
+    ]
+
+
 def test_a_detectors_noise_that_fades_with_brightness_makes_no_edge():
     stimuli = {f"anti-{t}": [Treatment(t, "mechanism", 4.0)] for t in ("Ras", "Pi3k", "Erk")}
     data, design = measured(reagents=stimuli, cells=600, well=0.05)

@@ -110,14 +110,14 @@ class Fit:
 
     @cached_property
     def complexity(self) -> float:
-        """−log prior of the choice of terms and of their values, and Occam's factors."""
+        """−log prior of the choice of terms and of their values, Occam's factors, and the echo."""
         setting, table, k = self.setting, self.setting.terms.table, self.members
         expected, absent = setting.expected, setting.terms.sizes - k
         choice = betaln(expected, 1) - betaln(expected + k, absent + 1)
         apart = self.system.values.flat[table.place[self.inside]] - table.centre[self.inside]
         prior = apart**2 @ setting.precision[self.inside] / 2
         prices = setting.prices[self.inside].sum() + setting.layout.strengths.prices.sum()
-        return choice.sum() + prices + prior
+        return choice.sum() + prices + prior + self.system.echo
 
     @cached_property
     def value(self) -> float:

@@ -115,6 +115,18 @@ class System:
         return self.moments.shifts - self.levels - self.layout.exposed @ self[Kind.STRAY]
 
     @cached_property
+    def echo(self) -> float:
+        """−log of the residuals' Jacobian, if that is a loss. `beyond` takes the observed shifts,
+        and a strong loop could hand them back as the fitted ones, noise and all."""
+        onward = self.total[-1] - np.eye(len(self.slopes))
+        taken = self.lost - self[Kind.CURVE] * self.moments.shifts
+        if not (looped := (np.abs(np.diag(onward)) > 1e-9) & taken.any(0)).any():
+            return 0.0
+        taken = taken[:, looped]
+        passed = taken[taken.any(1), :, None] * onward[looped][:, looped]
+        return max(-np.linalg.slogdet(np.eye(looped.sum()) + passed)[1].sum(), 0.0)
+
+    @cached_property
     def scatter(self) -> np.ndarray:
         """Of the wells about the model."""
         return self.residuals.T @ self.moments.weigh(self.residuals) + self.moments.replicates

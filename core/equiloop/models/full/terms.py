@@ -122,6 +122,8 @@ class Terms:
         seen = reagent & (layout.regimes.max(0)[:, None] >= 0.5)  # in a covariance of its own
         # Without replicates, an unstated target cannot be told from an edge that is not straight.
         anywhere = reagent if m.replicated else unknown
+        # Nor an unstated inhibitor from a push, and on a loop it could fit any interplay of two.
+        inhibiting = reagent & m.replicated
         others = ~np.eye(d, dtype=bool)
         for kind, (must, may) in {
             Kind.EDGE: (False, others),
@@ -135,7 +137,7 @@ class Terms:
             Kind.SIZE: (False, m.replicated),
             Kind.STATE: (False, m.replicated),
             Kind.SHIFT: (cut | (stated["mechanism"] & reagent), aimed | anywhere),
-            Kind.ACTIVITY: (stated["activity"] & reagent, stated["activity"] | anywhere),
+            Kind.ACTIVITY: (stated["activity"] & reagent, stated["activity"] | inhibiting),
             Kind.GAIN: (cut & seen, aimed & seen),
             Kind.SPREAD: (cut & seen, seen),
             Kind.STRAY: (doubts > 0, layout.is_condition[:, None] & m.replicated),

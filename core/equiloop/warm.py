@@ -11,19 +11,21 @@ from equiloop.running.seam import Job
 from equiloop.simulate import System, simulate
 
 
-def warm(screens: bool = True) -> None:
+def warm(*, everything: bool = True) -> None:
+    """Or else only what the default search needs."""
     study, few = simulate(System.random(4), cells=60).study, {"subsamples": 1, "restarts": 1}
     lines = {"line": np.arange(60) % 2}
     resting = Study(study.variables, (Condition("all", study.conditions[0].cells, groups=lines),))
-    for kind, cells, options in (
+    jobs = (
         ("search", study, few),
         ("search", study, few | {"model": "paper"}),
         ("llc", study, {"subsamples": 1}),
         ("contrast", resting, few | {"by": "line"}),
-    ):
+    )
+    for kind, cells, options in jobs if everything else jobs[:1]:
         job = Job.plan(kind, cells, options_model(kind).model_validate(options))
         job.combine([job.run(index) for index in range(len(job.units))])
-    if screens:
+    if everything:
         _warm_screens(resting)
 
 

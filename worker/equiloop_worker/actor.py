@@ -110,6 +110,6 @@ def _load_science() -> None:
         if not compiled.exists():  # apart, or this actor would keep the compiler's memory
             subprocess.run([sys.executable, "-m", "equiloop.warm"], check=True)
             compiled.touch()
-    warm(screens=False)  # theirs take memory, and load in a moment beside a screen's time
+    warm(everything=False)  # the other kernels take memory, and load in a moment
     for kind in KINDS:
         analysis(kind)

@@ -111,6 +111,7 @@ class FullProblem(Problem):
         for near in _followed(fits, unit, rng):  # a quadratic is large, so none is kept
             followed.append(_graph_of(near.fit))
             believed.append(beliefs(near))
+            del near
         if (own := Neighbourhood.of(fit)) is None:
             raise NoGraph("The model cannot be fitted. Leave out columns that follow from others.")
         edges, acts = zip(*believed or [beliefs(own)], strict=True)
@@ -215,9 +216,8 @@ def _in_turn(fits: list[Fit], rng: np.random.Generator) -> Iterator[Fit]:
 
 def _followed(fits: list[Fit], unit: Unit, rng: np.random.Generator) -> Iterator[Neighbourhood]:
     """The optimum on each redraw, unless its fit is degenerate."""
-    for _, start in zip(unit.subsamples, _in_turn(fits, rng), strict=False):
-        if near := climb_near(redrawn(start, rng), unit.subsample_restarts):
-            yield near
+    starts = islice(_in_turn(fits, rng), len(unit.subsamples))
+    return filter(None, (climb_near(redrawn(fit, rng), unit.subsample_restarts) for fit in starts))
 
 
 def _graph_of(fit: Fit) -> tuple[np.ndarray, np.ndarray]:

@@ -18,6 +18,8 @@ LEAST_LISTED = 0.05
 """Of an unstated target's probability."""
 MOST_NAMED = 5
 """Of the reagents that an edge rests on."""
+AT_ONCE = 1000
+"""Edges. Their support takes a dozen tables of reagents by edges."""
 
 
 def term_sizes(fit: Fit, measured: Measured) -> dict[str, Any]:
@@ -59,7 +61,9 @@ def with_support(fit: Fit, study: Study, edges: pd.DataFrame, units: np.ndarray)
     """The table of edges, with what each rests on."""
     causes, effects = (pd.Index(study.variables).get_indexer(edges[e]) for e in ("cause", "effect"))
     slopes = np.nan_to_num(edges.effect_size.to_numpy(float)) * units[causes] / units[effects]
-    return resting_on(study, edges, support(fit, causes, effects, slopes))
+    parts = np.array_split(np.arange(len(edges)), len(edges) // AT_ONCE + 1)
+    clarity = np.vstack([support(fit, causes[k], effects[k], slopes[k]) for k in parts])
+    return resting_on(study, edges, clarity)
 
 
 def resting_on(study: Study, edges: pd.DataFrame, clarity: np.ndarray) -> pd.DataFrame:

@@ -162,7 +162,7 @@ class Fit:
             blur = self.setting.terms.of_kind(values, variance)
             np.maximum(blur, 0, out=blur)
         # A shift is the activity lost times the inactive level: keep that product as aimed at.
-        lost = self.setting.layout.exposed @ self.setting.terms.of_kind(values, Kind.ACTIVITY)
+        lost = self.setting.layout.sums @ self.setting.terms.of_kind(values, Kind.ACTIVITY)
         ratio = (np.sum(lost * self.system.lost, 0) + 1e-3) / (np.sum(lost * lost, 0) + 1e-3)
         inactive = self.setting.terms.of_kind(values, Kind.INACTIVE)
         before = self.system[Kind.INACTIVE]

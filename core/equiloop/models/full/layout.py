@@ -5,12 +5,15 @@ from functools import cached_property
 from typing import get_args
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from equiloop.basics.options import InterventionType
 from equiloop.data.study import Study
 from equiloop.models.full.doses import Strengths
 
 CUTS = "abundance", "perfect"
+MOST_DENSE = 40
+"""Conditions."""
 MOST_ENTRIES = 40_000
 """Of the regimes' covariances together. A larger study pools them, and learns from its shifts what
 the reagents do: a step then takes about as long at 100 variables as at 45."""
@@ -56,6 +59,11 @@ class Layout:
         """Conditions by exposures: the strength."""
         conditions = len(self.regime)
         return np.hstack([np.ones((conditions, 1)), self.strengths.table, np.eye(conditions)])
+
+    @cached_property
+    def sums(self) -> np.ndarray | csr_array:
+        """`exposed`, in the form that multiplies fastest."""
+        return csr_array(self.exposed) if len(self.regime) > MOST_DENSE else self.exposed
 
     @cached_property
     def is_condition(self) -> np.ndarray:

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import islice
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from equiloop.models.full.derivatives import slopes_and_curvatures
 from equiloop.models.full.fit import Fit
@@ -16,7 +16,7 @@ from equiloop.models.full.terms import Kind
 
 SHORTLIST = 3
 """Candidates for each variable: more than a round can take in."""
-MOST_NEAR = 1000
+MOST_NEAR = 200
 """Candidate edges between variables two steps apart. Hubs make thousands; memory is the square."""
 LEAST_GAIN = 0.2
 FORESEEN = 0.15
@@ -76,10 +76,11 @@ class Neighbourhood:
         root, failed = lapack.dpotrf(swept[:p, :p], lower=True)
         if failed:
             return None
-        root = lapack.dtrtri(root, lower=True)[0]
-        whitened = root @ swept[:p, p:]
-        inverse, cross = root.T @ root, root.T @ whitened
+        root = lapack.dtrtri(root, lower=True, overwrite_c=True)[0]
+        whitened = blas.dtrmm(1, root, swept[p:, :p].T, lower=True)
         swept[p:, p:] -= whitened.T @ whitened
+        cross = blas.dtrmm(1, root, whitened, lower=True, trans_a=True, overwrite_b=True)
+        inverse = root.T @ root
         swept[:p, :p], swept[:p, p:], swept[p:, :p] = -inverse, cross, cross.T
         value[p:] -= value[:p] @ cross
         value[:p] = inverse @ value[:p]
@@ -158,7 +159,8 @@ def _rounds(fit: Fit, learn: bool) -> Iterator[tuple[Neighbourhood, bool, bool]]
         held, steps = held and len(taken) < steps, min(2 * steps, most)
         stuck = not len(taken) and fit.value - found.value < 1
         fit = dosed(found).dispersed() if learn else found
-        yield Neighbourhood(fit, near.listed, stepped, 0.0), bool(len(taken)), held or stuck
+        near = Neighbourhood(fit, near.listed, stepped, 0.0)
+        yield near, bool(len(taken)), held or stuck
         del near, stepped  # they are large, and the next are made before these names are bound
 
 
@@ -175,8 +177,9 @@ def climb(fit: Fit, rounds: int, learn: bool = False) -> Fit:
 
 def climb_near(fit: Fit, rounds: int) -> Neighbourhood | None:
     """For a fit that starts near its optimum, where one quadratic that holds is enough."""
-    last = None
-    for last, _, held in islice(_rounds(fit, False), rounds):  # noqa: B007
-        if held:
-            break
-    return last
+    left = rounds
+    for near, _, held in _rounds(fit, False):
+        if held or (left := left - 1) <= 0:
+            return near
+        del near
+    return None

@@ -125,13 +125,13 @@ class Setting:
         controls = m.weights @ (layout.strengths.given.sum(1) == 0) or np.inf
         errors = self.dispersion.error * (1 / m.weights[:, None] + 1 / controls)
         moved = m.measured * m.shifts**2 > MOVED**2 * errors
-        rose = (layout.exposed != 0).T @ (moved & (m.shifts > 0))
-        moved, lacking = (layout.exposed != 0).T @ moved, np.zeros(terms.initial.shape, bool)
+        rose, moved = (abs(layout.sums).T @ x > 0 for x in (moved & (m.shifts > 0), moved))
+        lacking = np.zeros(terms.initial.shape, bool)
         for kind in (Kind.SHIFT, Kind.STRAY, Kind.RELAY):
             terms.of_kind(lacking, kind)[:] = ~moved & ~layout.aimed
         terms.of_kind(lacking, Kind.SHIFT)[:] |= rose & layout.stated["activity"]
         if not m.replicated:
-            shown = layout.aimed.T @ moved
+            shown = layout.aimed.T @ moved.astype(float) > 0
             terms.of_kind(lacking, Kind.EDGE)[:] = ~shown & layout.aimed.any(0).reshape(-1, 1)
         return lacking
 

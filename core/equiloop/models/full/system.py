@@ -87,7 +87,7 @@ class System:
     @cached_property
     def lost(self) -> np.ndarray:
         """Conditions by variables: the fraction of the activity."""
-        return self.layout.exposed @ self[Kind.ACTIVITY]
+        return self.layout.sums @ self[Kind.ACTIVITY]
 
     @cached_property
     def reach(self) -> np.ndarray:
@@ -98,7 +98,7 @@ class System:
     def beyond(self) -> np.ndarray:
         """Conditions by variables: the level that acts on the children, less its own."""
         bent = self[Kind.CURVE] * self.moments.shifts**2 / 2
-        return self.lost * self.reach + bent - self.layout.exposed @ self[Kind.READING]
+        return self.lost * self.reach + bent - self.layout.sums @ self[Kind.READING]
 
     @property
     def pushes(self) -> np.ndarray:
@@ -108,11 +108,11 @@ class System:
     @cached_property
     def levels(self) -> np.ndarray:
         """Conditions by variables: the shifts that the network gives."""
-        return (self.layout.exposed @ self.pushes + self.beyond @ self.slopes) @ self.total[-1]
+        return (self.layout.sums @ self.pushes + self.beyond @ self.slopes) @ self.total[-1]
 
     @cached_property
     def residuals(self) -> np.ndarray:
-        return self.moments.shifts - self.levels - self.layout.exposed @ self[Kind.STRAY]
+        return self.moments.shifts - self.levels - self.layout.sums @ self[Kind.STRAY]
 
     @cached_property
     def echo(self) -> float:

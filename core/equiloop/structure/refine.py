@@ -32,10 +32,10 @@ WITHIN_REACH = 60.0
 """A start that is further behind after a few rounds is given up."""
 DRAFT_EDGES = 1.5
 """For each variable. A draft may have a few more than this, or than the fit behind it."""
-GROSS = 0.08
-"""Misfit that leaves a smaller share of the cells calls for more searches, in proportion."""
+MILD, GROSS = 0.33, 0.08
+"""Shares of the cells that misfit leaves. Below the second it calls for more searches."""
 MOST_KICKS = 1.5
-"""For each restart. A search takes none without misfit, and about one where that is `GROSS`."""
+"""For each restart. A search takes none where misfit is `MILD`, and about one where it is `GROSS`."""
 PATIENCE = 4
 """A search ends early when a fourth of its restarts in a row have gained nothing."""
 
@@ -69,7 +69,7 @@ def best_fit(setting: Setting, restarts: int, rng: np.random.Generator, number: 
         fit, idle = (_learnt(new), 0) if new.value < fit.value - 1 else (fit, idle + 1)
         if idle * PATIENCE >= restarts:
             break
-    kicks = int(restarts * min(GROSS / fit.trust - GROSS, MOST_KICKS))
+    kicks = int(restarts * np.clip(GROSS / fit.trust - GROSS / MILD, 0, MOST_KICKS))
     fit = _shaken(simplified(fit, rng, thorough=True), kicks, rng)
     # A stray reading can excuse any edge that an experiment refutes, so the graph is chosen first.
     return climb(fit.under(replace(fit.setting, free=setting.free)), FEW_ROUNDS).dispersed()

@@ -35,7 +35,7 @@ DRAFT_EDGES = 1.5
 MILD, GROSS = 0.33, 0.08
 """Shares of the cells that misfit leaves. Below the second it calls for more searches."""
 MOST_KICKS = 1.5
-"""For each restart. A search takes none where misfit is `MILD`, and about one where it is `GROSS`."""
+"""For each restart. A search takes none where misfit is `MILD`, and about one where `GROSS`."""
 PATIENCE = 4
 """A search ends early when a fourth of its restarts in a row have gained nothing."""
 

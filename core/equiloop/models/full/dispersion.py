@@ -61,7 +61,7 @@ class Wells:
         all have the same.
         """
         wells, m = replace(self, cells=system.covariances[-1]), system.moments
-        told = m.replicated or m.replicates.any()
+        told = bool(m.replicated or m.replicates.any())
         for _ in range(6):
             seen, expected = (
                 wells.precision @ system.scatter @ wells.precision,

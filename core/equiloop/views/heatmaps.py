@@ -14,7 +14,7 @@ from equiloop.views.labels import in_hundredths, labels
 from equiloop.views.sheet import MARGIN, Sheet, text_width
 
 _ONE_SIDED = LinearSegmentedColormap.from_list("one-sided", ["#f7fafc", "#7db9de", BLUE, "#08306b"])
-_TWO_SIDED = LinearSegmentedColormap.from_list("two-sided", [BLUE, "#f7f7f7", VERMILION])
+TWO_SIDED = LinearSegmentedColormap.from_list("two-sided", [BLUE, "#f7f7f7", VERMILION])
 _MOST_VECTOR_CELLS = 900
 _KEY_WIDTH = 120
 
@@ -34,7 +34,7 @@ class Scale:
 
     def colours(self, values: np.ndarray) -> np.ndarray:
         """RGBA, transparent for NaN."""
-        palette = _TWO_SIDED if self.two_hues else _ONE_SIDED
+        palette = TWO_SIDED if self.two_hues else _ONE_SIDED
         return palette(Normalize(self.low, self.high)(values))
 
 

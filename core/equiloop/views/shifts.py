@@ -6,16 +6,15 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import LinearSegmentedColormap, Normalize
+from matplotlib.colors import Normalize
 
 from equiloop.data.outcome import Outcome
-from equiloop.views.colours import BLUE, VERMILION
+from equiloop.views.heatmaps import TWO_SIDED
 from equiloop.views.labels import labels
 from equiloop.views.sheet import MARGIN, Picture, Sheet, text_width
 
 _PANELS = "observed", "fitted", "unexplained"
 _MOST_CONDITIONS, _MOST_VARIABLES = 60, 30
-_HUES = LinearSegmentedColormap.from_list("shifts", [BLUE, "#f7f7f7", VERMILION])
 _CELL, _GAP = 11, 18
 
 
@@ -58,7 +57,7 @@ def _panels(table: pd.DataFrame, unit: str) -> Sheet:
     top, width, height = top + 16, cell * len(across), _CELL * len(down)
     sheet = Sheet(left + len(_PANELS) * (width + _GAP), top + height + 64)
     reach = float(np.nanquantile(table.observed.abs(), 0.99)) or 1
-    colours = ScalarMappable(Normalize(-reach, reach), _HUES)
+    colours = ScalarMappable(Normalize(-reach, reach), TWO_SIDED)
     for row, text in enumerate(down):
         sheet.text(left - 5, top + (row + 0.5) * _CELL, text, 8, ha="right")
     for number, name in enumerate(_PANELS):

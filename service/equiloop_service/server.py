@@ -32,9 +32,14 @@ PRELOADED = (
     "equiloop_service.routes.drawings",
     "equiloop_service.scheduler",
     "equiloop.reading.assemble",
+    "equiloop.structure.paper",
+    "equiloop.views.exports",
     "equiloop.views.files",
+    "matplotlib.backends.backend_agg",
+    "matplotlib.backends.backend_svg",
     *(f"equiloop.analyses.{kind}.job" for kind in KINDS),
 )
+"""With what those import only when they need it, which each forked process would do again."""
 
 
 def serve(settings: Settings) -> None:

@@ -72,12 +72,17 @@ def _has_replicates(groups: Sequence[np.ndarray]) -> bool:
     return sum(map(len, groups)) >= 2 * sum(len(x) > 0 for x in groups)
 
 
+def mean_row(cells: np.ndarray) -> np.ndarray:
+    """On few variables, a product is several times as fast as `mean`."""
+    return np.ones(len(cells)) @ cells / len(cells)
+
+
 def _centre_and_scale(groups: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """The mean, and the pooled standard deviation within conditions or else the overall one."""
     if not _has_replicates(groups):
         groups = [np.vstack(groups)]
     sizes = [len(x) for x in groups]
-    means = [x.mean(axis=0) for x in groups]
+    means = [mean_row(x) for x in groups]
     squares = np.zeros(groups[0].shape[1])
     for x, mean in zip(groups, means, strict=True):
         for start in range(0, len(x), _BLOCK):

@@ -8,14 +8,14 @@ import numpy as np
 TOLERANCE = 1e-8
 """The share of unexplained variance that is put down to the rounding of a file."""
 
-_SAMPLE = 4096
+_SAMPLE, _ROWS_A_COLUMN = 512, 8
 _SPARE_ROWS = 5
 """With fewer rows to spare, columns can fit each other by chance."""
 
 
 def dependent_columns(groups: Sequence[np.ndarray]) -> list[int]:
     """Columns of which the last is a weighted sum of the others, up to a shift in each group."""
-    each = _SAMPLE // len(groups) + 2
+    each = (_SAMPLE + _ROWS_A_COLUMN * groups[0].shape[1]) // len(groups) + 2
     # What holds in all rows holds in a sample of them, so a sample clears most data.
     for rows in (slice(each), slice(None)):
         steps = np.vstack([np.diff(group[rows], axis=0) for group in groups])

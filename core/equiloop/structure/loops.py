@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from equiloop.numerics.graphs import component_labels
 from equiloop.structure.ensemble import Ensemble
 
 LEAST_SHARE = 0.05
@@ -17,6 +18,8 @@ def frequent_loops(ensemble: Ensemble) -> tuple[list[Loop], bool]:
     A dense graph has more loops than anyone can read. Then the shortest are given.
     """
     weights, frequent = ensemble.weights, ensemble.expected() >= LEAST_SHARE
+    part = component_labels(frequent)
+    frequent &= part[:, None] == part
     holders = {(i, j): np.zeros(len(weights), bool) for i, j in np.argwhere(frequent).tolist()}
     for graph, i, j in ensemble.links[:, frequent[tuple(ensemble.links[1:])]].T.tolist():
         holders[i, j][graph] = True

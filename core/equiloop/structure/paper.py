@@ -13,7 +13,7 @@ import pandas as pd
 from equiloop.basics.errors import InputError
 from equiloop.basics.options import ModelOptions
 from equiloop.data.halves import Halves
-from equiloop.data.prepare import Prepared
+from equiloop.data.prepare import Prepared, mean_row
 from equiloop.models.action import Action, paired_errors
 from equiloop.models.constraints import Constraints
 from equiloop.models.judgement import Judgement, shift_table
@@ -116,7 +116,7 @@ class PaperProblem(Problem):
 
     def rest(self, held_out: tuple[int, ...] = ()) -> Rest:
         cells = [condition.cells for condition in self.study.conditions]
-        means, counts = np.array([x.mean(0) for x in cells]), np.array([len(x) for x in cells])
+        means, counts = np.array([*map(mean_row, cells)]), np.array([len(x) for x in cells])
         return Rest(self.study, means, counts, held_out)
 
     def account(self, searches: Sequence[Found], best: Judgement, edges: pd.DataFrame) -> Account:

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from matplotlib.collections import LineCollection, PolyCollection
-from scipy.spatial import KDTree
 
 from equiloop.views import layout
 from equiloop.views.colours import BLUE, INK, MUTED, PALE, RULE, VERMILION
@@ -173,6 +172,8 @@ def _visible(arrow: Arrow, place: dict[str, np.ndarray], chosen: str | None) -> 
 def _short_of(points: np.ndarray, others: list[np.ndarray]) -> np.ndarray:
     """At a hub, a line stops where its sign is clear of the other lines, or else of their signs."""
     if others and len(points):
+        from scipy.spatial import KDTree  # slow to import, and most pictures have no hub
+
         last_half = np.arange(len(points) - 1, len(points) // 2 - 1, -2)
         lines, tips = np.concatenate([line[::-4] for line in others]), [o[-1] for o in others]
         for obstacles, gap in ((lines, _CLEAR_OF_LINES), (tips, _CLEAR_OF_SIGNS)):

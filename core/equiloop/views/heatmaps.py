@@ -14,7 +14,7 @@ from equiloop.views.labels import in_hundredths, labels
 from equiloop.views.sheet import MARGIN, Sheet, text_width
 
 _ONE_SIDED = LinearSegmentedColormap.from_list("one-sided", ["#f7fafc", "#7db9de", BLUE, "#08306b"])
-TWO_SIDED = LinearSegmentedColormap.from_list("two-sided", [BLUE, "#f7f7f7", VERMILION])
+_TWO_SIDED = LinearSegmentedColormap.from_list("two-sided", [BLUE, "#f7f7f7", VERMILION])
 _MOST_VECTOR_CELLS = 900
 _KEY_WIDTH = 120
 
@@ -34,7 +34,7 @@ class Scale:
 
     def colours(self, values: np.ndarray) -> np.ndarray:
         """RGBA, transparent for NaN."""
-        palette = TWO_SIDED if self.two_hues else _ONE_SIDED
+        palette = _TWO_SIDED if self.two_hues else _ONE_SIDED
         return palette(Normalize(self.low, self.high)(values))
 
 
@@ -76,6 +76,25 @@ def cells(table: pd.DataFrame, scale: Scale) -> Sheet:
     _fill(sheet, box, scale.colours(values))
     _rule(sheet, box, (len(bands), table.shape[1]), every=1 if min(width, height) >= 12 else 10)
     _key(sheet, box, scale, with_missing=False)
+    return sheet
+
+
+def panels(values: dict[str, np.ndarray], rows: pd.Index, columns: pd.Index, scale: Scale) -> Sheet:
+    """Matrices side by side, each under its title. They share the rows' names and the key."""
+    down, across, size, line, gap = labels(rows), labels(columns), 8, 11, 18
+    left, top = (MARGIN + 8 + max(text_width(t, size) for t in texts) for texts in (down, across))
+    cell = max(line, 70 / len(across))
+    top, width, height = top + 16, cell * len(across), line * len(down)
+    sheet = Sheet(left + len(values) * (width + gap), top + height + 62)
+    for row, text in enumerate(down):
+        sheet.text(left - 5, top + (row + 0.5) * line, text, size, ha="right")
+    for number, (title, matrix) in enumerate(values.items()):
+        x = left + number * (width + gap)
+        sheet.text(x, MARGIN, title, 10, weight="bold")
+        for column, text in enumerate(across):
+            sheet.text(x + (column + 0.5) * cell, top - 5, text, size, rotation=90)
+        _fill(sheet, (x, top, width, height), scale.colours(matrix))
+    _key(sheet, (left, top, width, height), scale, with_missing=False)
     return sheet
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
@@ -151,8 +152,8 @@ class Network:
         return layout.bends(self.nodes, self.positions, self.pairs)
 
 
-def expected_false(edges: pd.DataFrame) -> float:
-    return float((1 - edges.probability).sum())
+def expected_false(probabilities: ArrayLike) -> float:
+    return float(np.subtract(1, probabilities).sum())
 
 
 def _likely(edges: pd.DataFrame, threshold: float) -> pd.DataFrame:

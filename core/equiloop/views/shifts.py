@@ -5,17 +5,13 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
 
 from equiloop.data.outcome import Outcome
-from equiloop.views.heatmaps import TWO_SIDED
-from equiloop.views.labels import labels
-from equiloop.views.sheet import MARGIN, Picture, Sheet, text_width
+from equiloop.views.heatmaps import Scale, panels
+from equiloop.views.sheet import Picture, Sheet
 
-_PANELS = "observed", "fitted", "unexplained"
+_PANELS = ["observed", "fitted", "unexplained"]
 _MOST_CONDITIONS, _MOST_VARIABLES = 60, 30
-_CELL, _GAP = 11, 18
 
 
 def findings(result: Outcome) -> Iterator[str]:
@@ -48,27 +44,9 @@ def pictures(result: Outcome) -> Iterator[Picture]:
 
 
 def _panels(table: pd.DataFrame, unit: str) -> Sheet:
-    sides = [table[side].unique() for side in ("condition", "variable")]
-    table = table.set_index(["condition", "variable"])  # a large study lists only clear shifts
-    table = table.reindex(pd.MultiIndex.from_product(sides), fill_value=0)
-    down, across = map(labels, sides)
-    left, top = (MARGIN + 8 + max(text_width(t, 8) for t in texts) for texts in (down, across))
-    cell = max(_CELL, 70 / len(across))
-    top, width, height = top + 16, cell * len(across), _CELL * len(down)
-    sheet = Sheet(left + len(_PANELS) * (width + _GAP), top + height + 64)
-    reach = float(np.nanquantile(table.observed.abs(), 0.99)) or 1
-    colours = ScalarMappable(Normalize(-reach, reach), TWO_SIDED)
-    for row, text in enumerate(down):
-        sheet.text(left - 5, top + (row + 0.5) * _CELL, text, 8, ha="right")
-    for number, name in enumerate(_PANELS):
-        x = left + number * (width + _GAP)
-        sheet.text(x, MARGIN, name, 10, weight="bold")
-        for column, text in enumerate(across):
-            sheet.text(x + (column + 0.5) * cell, top - 5, text, 8, rotation=90)
-        axes = sheet.axes(x, top, width, height)
-        values = table[name].to_numpy().reshape(len(down), len(across))
-        axes.imshow(colours.to_rgba(values), aspect="auto", interpolation="none")
-        axes.set_axis_off()
-    key = sheet.axes(left, top + height + 14, 160, 8)
-    sheet.figure.colorbar(colours, key, orientation="horizontal", label=unit)
-    return sheet
+    (down, rows), (across, columns) = map(pd.factorize, (table.condition, table.variable))
+    values = np.zeros((len(_PANELS), len(rows), len(columns)))  # a large study lists only some
+    values[:, down, across] = table[_PANELS].to_numpy().T
+    reach = float(np.nanquantile(np.abs(values[0]), 0.99)) or 1
+    scale = Scale(unit, -reach, reach, two_hues=True)
+    return panels(dict(zip(_PANELS, values, strict=True)), rows, columns, scale)

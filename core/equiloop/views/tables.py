@@ -5,6 +5,7 @@ import math
 import re
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 FORMAT = 1
@@ -35,7 +36,7 @@ def to_csv(table: pd.DataFrame) -> bytes:
 
 def plain_values(column: pd.Series) -> list[Any]:
     """Values that strict JSON can hold: None where missing, and infinity as text."""
-    values = column.astype(object).where(column.notna(), None).tolist()
+    values = np.where(pd.isna(objects := column.to_numpy(object)), None, objects).tolist()
     return [str(v) if isinstance(v, float) and math.isinf(v) else v for v in values]
 
 

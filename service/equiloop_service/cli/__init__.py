@@ -1,5 +1,6 @@
 """The `equiloop` command. Commands import heavy libraries when they run, so `--help` is quick."""
 
+import atexit
 import gc
 import io
 import signal
@@ -69,6 +70,7 @@ class Equiloop(click.Group):
         if isinstance(sys.stdout, io.TextIOWrapper):  # as Python has it for standard error
             sys.stdout.reconfigure(errors="backslashreplace")
         gc.set_threshold(ALLOCATIONS)
+        atexit.register(gc.freeze)  # or Python's last collections take a fifth of a small run
         try:
             sys.exit(super().main(*args, **settings) or 0)
         except click.exceptions.NoArgsIsHelpError as error:

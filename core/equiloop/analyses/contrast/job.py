@@ -87,7 +87,7 @@ def combine(contrast: Contrast, pieces: Sequence[Piece]) -> Result:
     )
     summary = {
         "groups": groups.cells,
-        "expected_false_differences": expected_false(table[table.probability >= THRESHOLD]),
+        "expected_false_differences": expected_false(table.probability[lambda p: p >= THRESHOLD]),
         "usual_difference": float(belief.usual),
         "notes": contrast.notes + list(_doubts(table)),
     }

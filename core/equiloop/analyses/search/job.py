@@ -64,7 +64,7 @@ def combine(problem: Problem, pieces: Sequence[Piece]) -> Result:
         "neg_log_evidence": best.score,
         "best_graph": edge_list(study, best.graph),
         "loops": [{"variables": loop, "share": share} for loop, share in named],
-        "expected_false_edges": expected_false(edges[: np.sum(probability >= THRESHOLD)]),
+        "expected_false_edges": expected_false(probability[probability >= THRESHOLD]),
         **_shares(account.tables["shifts"]),
         "unconverged_fits": failures,
         "unstable": unstable,
@@ -96,14 +96,16 @@ def _notable(shifts: pd.DataFrame) -> pd.DataFrame:
 
 def _shares(shifts: pd.DataFrame) -> dict[str, float]:
     """Of the observed shifts' squares: what the network leaves, and what chance alone would."""
-    if len(set(shifts.condition.to_numpy())) < 2:
+    condition, names = pd.factorize(shifts.condition.to_numpy())
+    if len(names) < 2:
         return {}
     columns = shifts.observed, shifts.unexplained, shifts.standard_error
+    squares = np.square([column.to_numpy() for column in columns])
     # The noise of a few conditions with hardly any cells would else be all.
-    noisiness = (shifts.standard_error**2).groupby(shifts.condition).transform("mean")
-    weights = (noisiness.median() / noisiness).clip(upper=1).fillna(1).to_numpy()
-    squares = np.nansum(np.square([column.to_numpy() for column in columns]) * weights, axis=1)
-    _, left, noise = (squares / max(squares[0], 1e-300)).tolist()
+    known, squares = np.bincount(condition, np.isfinite(squares[2])), np.nan_to_num(squares)
+    noisiness = np.bincount(condition, squares[2]) / np.maximum(known, 1) + 1e-300
+    sums = squares @ np.minimum(np.median(noisiness[condition]) / noisiness, 1)[condition]
+    _, left, noise = (sums / max(sums[0], 1e-300)).tolist()
     return {"unexplained_share": left, "noise_share": min(noise, 1.0)}
 
 

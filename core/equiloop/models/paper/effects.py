@@ -34,22 +34,43 @@ class Effects(NamedTuple):
 @inlined_kernel
 def _detour(draft: Draft, row: int, v: int, c: int) -> float:
     """How the total effect of `row` on v, by way of v's parents, differs in condition c."""
-    through, total, slopes, parents = 0.0, draft.total[row], draft.slopes[v], draft.parents[v]
-    here, usual = slopes[c], slopes[-1]
-    for a in range(draft.degree[v]):
-        through += total[np.uint64(parents[a])] * (here[a] - usual[a])
+    through, slopes = 0.0, draft.slopes
+    i, k, here, usual = np.uint64(row), np.uint64(v), np.uint64(c), np.uint64(slopes.shape[1] - 1)
+    for a in range(np.uint64(draft.degree[k])):
+        on_parent = draft.total[i, np.uint64(draft.parents[k, a])]
+        through += on_parent * (slopes[k, here, a] - slopes[k, usual, a])
     return through
+
+
+@lean_kernel
+def _solve_shares(draft: Draft, effects: Effects, c: int) -> None:
+    """From the detours in their place, by Gauss and Jordan."""
+    count, system = effects.length[c], effects.system
+    altered, shares = effects.altered[c], effects.shares[c]
+    for a in range(count):
+        for b in range(count):
+            system[a, b] = (a == b) - _detour(draft, altered[b], altered[a], c)
+    for a in range(count):
+        for b in range(count):
+            if b != a and system[b, a] != 0:
+                ratio = -system[b, a] / system[a, a]
+                shares[b] += ratio * shares[a]
+                for k in range(a + 1, count):
+                    system[b, k] += ratio * system[a, k]
+    for a in range(count):
+        shares[a] /= system[a, a]
 
 
 @lean_kernel
 def trace_effects(sample: Sample, draft: Draft, effects: Effects, j: int, acyclic: bool) -> None:
     """Row j of (I − B)⁻¹ in each condition, from the baseline's by Woodbury's identity.
 
-    With `acyclic`, no parent can be a descendant, and only j's effect on itself matters.
+    With `acyclic`, no parent can be a descendant, and only j's effect on itself matters. Indices
+    are unsigned, which spares the tests for negative ones.
     """
-    d, system, summed = len(draft.degree), effects.system, effects.shares[-1]
-    for c in range(len(effects.length)):
-        effects.length[c] = 0
+    d, summed, length = len(draft.degree), effects.shares[-1], effects.length
+    for c in range(len(length)):
+        length[c] = 0
     if acyclic:
         for i in range(d + 1):
             effects.baseline[i] = i == j
@@ -57,34 +78,25 @@ def trace_effects(sample: Sample, draft: Draft, effects: Effects, j: int, acycli
     assign(effects.baseline, draft.total[j])
     for v in range(d):
         summed[v] = 0.0
-        for k in range(draft.owned[v] if draft.degree[v] else 0):
-            c = draft.own[v, k]
-            effects.altered[c, effects.length[c]] = v
-            effects.length[c] += 1
-    for c in range(len(effects.length) - 1):
-        altered, shares, reached = effects.altered[c], effects.shares[c], False
-        for a in range(effects.length[c]):
-            shares[a] = _detour(draft, j, altered[a], c)
-            reached |= abs(shares[a]) > NO_DETOUR
-        count = effects.length[c] = effects.length[c] * reached
-        for a in range(count):
-            for b in range(count):
-                system[a, b] = (a == b) - _detour(draft, altered[b], altered[a], c)
-        for a in range(count):  # Gauss and Jordan
-            for b in range(count):
-                if b != a and system[b, a] != 0:
-                    ratio = -system[b, a] / system[a, a]
-                    shares[b] += ratio * shares[a]
-                    for k in range(a + 1, count):
-                        system[b, k] += ratio * system[a, k]
-        for a in range(count):
-            shares[a] /= system[a, a]
-            summed[altered[a]] += sample.squares[c, -1] * shares[a]
+        for k in range(np.uint64(draft.owned[v] if draft.degree[v] else 0)):
+            own = np.uint64(draft.own[v, k])
+            at = np.uint64(length[own])
+            effects.altered[own, at], effects.shares[own, at] = v, _detour(draft, j, v, own)
+            length[own] += 1
+    for c in range(len(length) - 1):
+        reached = False
+        for a in range(np.uint64(length[c])):
+            reached |= abs(effects.shares[c, a]) > NO_DETOUR
+        length[c] *= reached
+        if reached:
+            _solve_shares(draft, effects, c)
+            for a in range(np.uint64(length[c])):
+                summed[effects.altered[c, a]] += sample.squares[c, -1] * effects.shares[c, a]
     count = 0
     for v in range(d):
         if summed[v] != 0:
             effects.altered[-1, count], summed[count], count = v, summed[v], count + 1
-    effects.length[-1] = count
+    length[-1] = count
 
 
 @lean_kernel

@@ -66,13 +66,14 @@ class Evidence:
 def _best_fit(
     sample: Sample, model: Model, graph: np.ndarray, variables: np.ndarray, starts: int
 ) -> Fitted:
-    stretch, inner = np.ones(graph.shape), np.ix_(variables, variables)
+    stretch = np.ones(graph.shape)
     fits = [fit_component(sample, model, graph, variables, stretch)]
-    if len(variables) > 1:
-        rng = np.random.default_rng(0)
-        for _ in range(starts - 1):
-            stretch[inner] = rng.normal(0.5, 1, (len(variables),) * 2)
-            fits.append(fit_component(sample, model, graph, variables, stretch))
+    if len(variables) == 1:
+        return Fitted(*fits[0], np.zeros(fits[0][0].size))
+    rng, inner = np.random.default_rng(0), np.ix_(variables, variables)
+    for _ in range(starts - 1):
+        stretch[inner] = rng.normal(0.5, 1, (len(variables),) * 2)
+        fits.append(fit_component(sample, model, graph, variables, stretch))
     peaks = np.nan_to_num([fit.peak for _, fit, *_ in fits], nan=math.inf, posinf=math.inf)
     best = fits[np.argmax(peaks <= peaks.min() + SAME_PEAK)]
     rivals = [fit.theta for _, fit, *_ in fits if fit.peak < peaks.min() + RIVAL]

@@ -68,7 +68,7 @@ class Source(NamedTuple):
     @classmethod
     def of(cls, study: Study, options: ModelOptions) -> "Source":
         cells = [condition.cells for condition in study.conditions]
-        centre = np.sum([x.sum(0) for x in cells], axis=0) / sum(map(len, cells))
+        centre = np.sum([np.ones(len(x)) @ x for x in cells], axis=0) / sum(map(len, cells))
         return cls(study, Model.of(options), centre, Mechanisms.stated(study))
 
     def sample(self, rows: list[np.ndarray] | None = None) -> Sample:

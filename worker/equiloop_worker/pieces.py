@@ -13,14 +13,16 @@ from equiloop.data.pieces import Piece
 
 
 def pack(piece: Piece) -> bytes:
-    buffer = io.BytesIO()
-    np.savez_compressed(buffer, allow_pickle=False, **piece)
+    """As one record, since each array in a zip costs as much as a small unit does."""
+    buffer, fields = io.BytesIO(), [(name, x.dtype, x.shape) for name, x in piece.items()]
+    np.savez_compressed(buffer, piece=np.array((*piece.values(),), fields), allow_pickle=False)
     return buffer.getvalue()
 
 
 def unpack(packed: bytes) -> Piece:
     with np.load(io.BytesIO(packed)) as arrays:
-        return dict(arrays)
+        record = arrays["piece"]
+    return {name: record[name].copy() for name in record.dtype.names}
 
 
 def sources() -> list[Path]:

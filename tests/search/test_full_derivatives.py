@@ -10,6 +10,7 @@ from equiloop.data.prepare import standardized
 from equiloop.models.constraints import Constraints
 from equiloop.models.full.fit import Fit
 from equiloop.models.full.moments import Measured
+from equiloop.models.full.redraw import redrawn
 from equiloop.models.full.rewrites import Equations, rewritten, walk
 from equiloop.models.full.selection import Neighbourhood, climb
 from equiloop.models.full.setting import Setting
@@ -105,6 +106,33 @@ def test_the_quadratic_foresees_what_one_more_term_gains():
     ]
     assert len(exact) > 10
     assert foreseen[slopes] == pytest.approx(exact, abs=0.5)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_borrowed_quadratic_foresees_what_a_redraws_own_does(seed):
+    setting = setting_of(*measured(well=0.1))
+    fit = climb(with_slopes(setting, np.zeros((8, 8))), 20).dispersed().settled()
+    new = redrawn(fit, np.random.default_rng(seed))
+    borrowed, own = Neighbourhood.of(fit, wide=True).about(new), Neighbourhood.of(new)
+    assert borrowed.fall > 5
+    assert borrowed.fall == pytest.approx(own.fall, rel=0.05)
+    assert borrowed.refitted.value == pytest.approx(own.refitted.value, abs=1)
+    _, here, there = np.intersect1d(borrowed.listed, own.listed, return_indices=True)
+    edges = borrowed.quadratic.cause[here] >= 0
+    foreseen = changes(borrowed.quadratic)[here[edges]], changes(own.quadratic)[there[edges]]
+    assert foreseen[0] == pytest.approx(foreseen[1], rel=0.1, abs=0.5)
+
+
+def test_a_system_with_no_covariance_at_rest_has_no_score():
+    """A reagent in every condition could hide that by raising the noises."""
+    setting = setting_of(*measured(given=[("anti-Mek",), ("anti-Mek", "anti-Ras")]))
+    terms, values = setting.terms, setting.terms.initial.copy()
+    terms.of_kind(values, Kind.SPREAD)[1 : 1 + len(setting.layout.strengths.free)] = 2
+    assert Fit.at(setting, values).value < np.inf
+    terms.of_kind(values, Kind.PAIR)[0, 1] = 1.5
+    fit = Fit.at(setting, values)
+    assert np.linalg.eigvalsh(fit.system.covariances[:-1]).min() > 0
+    assert fit.value == np.inf
 
 
 @pytest.mark.parametrize("seed", range(5))

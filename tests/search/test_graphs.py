@@ -44,4 +44,14 @@ def test_the_heaviest_loops_are_the_best_permutation(seed):
 def test_only_a_clearly_unstable_loop_counts(length, gain, unstable):
     slopes = np.roll(np.eye(length), 1, axis=1)
     slopes[0] *= gain
-    assert plain(graphs.clearly_unstable)(slopes) == unstable
+    assert graphs.has_unstable_loop(slopes) == unstable
+
+
+def test_the_short_cut_to_stability_agrees_with_the_eigenvalues():
+    rng, verdicts = np.random.default_rng(0), []
+    for _ in range(300):
+        slopes = rng.normal(0, 1, (6, 6)) * (rng.random((6, 6)) < 0.5) * ~np.eye(6, dtype=bool)
+        values = np.linalg.eigvals(slopes)
+        verdicts.append((values.real - 1 > graphs.RINGING * abs(values.imag)).any())
+        assert graphs.has_unstable_loop(slopes) == verdicts[-1]
+    assert 50 < sum(verdicts) < 250

@@ -102,8 +102,24 @@ def heaviest_loops(weight: np.ndarray) -> float:
 
 
 @inner_kernel
+def _surely_stable(slopes: np.ndarray) -> bool:
+    """Whether the loops would settle even if all slopes were positive, which needs no eigenvalues:
+    eliminating the variables in turn leaves each a gain below 1."""
+    gains = np.abs(slopes)
+    for k in range(len(gains)):
+        if not gains[k, k] < 1:
+            return False
+        for i in range(k + 1, len(gains)):
+            for j in range(k + 1, len(gains) if gains[i, k] else 0):
+                gains[i, j] += gains[i, k] * gains[k, j] / (1 - gains[k, k])
+    return True
+
+
+@inner_kernel
 def clearly_unstable(slopes: np.ndarray) -> bool:
     """Whether `growth` is above 1, and not by way of a slowly growing oscillation alone."""
+    if _surely_stable(slopes):
+        return False
     matrix, unstable = np.empty(slopes.shape, np.complex128), False
     for i in range(len(slopes)):
         for j in range(len(slopes)):

@@ -2,6 +2,7 @@
 its optimum, and the systems that are as good, through some redraws of the data."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -22,9 +23,9 @@ from equiloop.models.full.filling import much_missing
 from equiloop.models.full.fit import Fit
 from equiloop.models.full.moments import Measured
 from equiloop.models.full.posterior import beliefs, slope_spread
-from equiloop.models.full.redraw import redrawn
+from equiloop.models.full.redraw import optima_of_redraws
 from equiloop.models.full.responses import dose_tables
-from equiloop.models.full.selection import Neighbourhood, climb_near
+from equiloop.models.full.selection import Neighbourhood
 from equiloop.models.full.setting import Setting
 from equiloop.models.full.sparser import equals
 from equiloop.models.full.treatments import Treatments
@@ -112,9 +113,11 @@ class FullProblem(Problem):
             followed.append(_graph_of(near.fit))
             believed.append(beliefs(near))
             del near
-        if (own := Neighbourhood.of(fit)) is None:
+        if not believed and (own := Neighbourhood.of(fit)):
+            believed.append(beliefs(own))
+        if not believed:
             raise NoGraph("The model cannot be fitted. Leave out columns that follow from others.")
-        edges, acts = zip(*believed or [beliefs(own)], strict=True)
+        edges, acts = zip(*believed, strict=True)
         more = fit.pack() | {"acts": np.mean(acts, axis=0)}
         more["trust"] = np.array(fit.trust)
         # With no redraws, the fit's equals still share its weight.
@@ -216,8 +219,11 @@ def _in_turn(fits: list[Fit], rng: np.random.Generator) -> Iterator[Fit]:
 
 def _followed(fits: list[Fit], unit: Unit, rng: np.random.Generator) -> Iterator[Neighbourhood]:
     """The optimum on each redraw, unless its fit is degenerate."""
-    starts = islice(_in_turn(fits, rng), len(unit.subsamples))
-    return filter(None, (climb_near(redrawn(fit, rng), unit.subsample_restarts) for fit in starts))
+    draws = defaultdict(list)  # each has a stream of its own, which no rounding in a search moves
+    for own, fit in zip(rng.spawn(len(unit.subsamples)), _in_turn(fits, rng), strict=False):
+        draws[fit].append(own)
+    for fit, streams in draws.items():
+        yield from optima_of_redraws(fit, streams, unit.subsample_restarts)
 
 
 def _graph_of(fit: Fit) -> tuple[np.ndarray, np.ndarray]:

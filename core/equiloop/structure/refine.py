@@ -103,7 +103,6 @@ def _best(*fits: Fit) -> Fit:
 
 
 def _polished(fit: Fit, rng: np.random.Generator, rival: float) -> Fit:
-    fit = climb(fit, FEW_ROUNDS)
     return simplified(climb(fit, MANY_ROUNDS), rng) if fit.value < rival + WITHIN_REACH else fit
 
 
@@ -135,15 +134,23 @@ def _first_graph(empty: Fit, rng: np.random.Generator) -> Fit:
     fit = _polished(fit, rng, np.inf)
     again = _proposed(fit, rng, True, True)
     same = np.array_equal(again.graph, fit.graph)
-    return fit if same else _best(fit, _polished(again, rng, fit.value))
+    return fit if same else _best(fit, _polished(climb(again, FEW_ROUNDS), rng, fit.value))
 
 
 def _with_factors(fit: Fit, rng: np.random.Generator) -> Fit:
     """One more factor, for as long as pairs or shared misfit hint at one and it gains."""
     while fit.value < np.inf and fit.hints_at_factor:
-        starts = (with_factor(fit, kind) for kind in (Kind.SIZE, Kind.STATE))
-        more = _best(fit, *(_polished(s, rng, fit.value) for s in starts if s is not None))
+        more = _best(fit, *(_with_one_more(fit, kind, rng) for kind in (Kind.SIZE, Kind.STATE)))
         if not more.value < fit.value - 1:
             break
         fit = more
     return simplified(fit, rng, thorough=True)
+
+
+def _with_one_more(fit: Fit, kind: Kind, rng: np.random.Generator) -> Fit:
+    """A factor that fades, and has replaced no pairs, only leads back to the fit."""
+    if (start := with_factor(fit, kind)) is None:
+        return fit
+    new = climb(start, FEW_ROUNDS)
+    lasts = new.factors > fit.factors or fit.has(Kind.PAIR).any()
+    return _polished(new, rng, fit.value) if lasts else fit

@@ -41,7 +41,8 @@ def _network(network: Network) -> Iterator[str]:
         f"{counted(eligible, 'edge')} among {among} {'has' if eligible == 1 else 'have'} {reach}"
         f"{part}; {', and '.join(loops) or 'no feedback loop through them is that probable'}."
     )
-    yield f"Of these edges, {expected_false(network.edges.probability):.1f} are expected to be false."
+    false = expected_false(network.edges.probability)
+    yield f"Of these edges, {false:.1f} are expected to be false."
     if "rests_on" in network.edges:
         alone = int((network.edges.rests_on == "covariation").sum())
         yield (

@@ -36,7 +36,8 @@ def to_csv(table: pd.DataFrame) -> bytes:
 
 def plain_values(column: pd.Series) -> list[Any]:
     """Values that strict JSON can hold: None where missing, and infinity as text."""
-    values = np.where(pd.isna(objects := column.to_numpy(object)), None, objects).tolist()
+    values = column.to_numpy(object, copy=True)
+    values[pd.isna(values)] = None
     return [str(v) if isinstance(v, float) and math.isinf(v) else v for v in values]
 
 

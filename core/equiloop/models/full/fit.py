@@ -63,6 +63,11 @@ class Fit:
         chosen.flat[self.setting.terms.table.place[self.inside]] = True
         return chosen
 
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """The values of the terms that are in."""
+        return self.system.values.flat[self.setting.terms.table.place[self.inside]]
+
     def has(self, kind: Kind) -> np.ndarray:
         return self.setting.terms.of_kind(self.chosen, kind)
 
@@ -89,8 +94,7 @@ class Fit:
     @property
     def effects(self) -> np.ndarray:
         """Each edge's slope, as experiments show it."""
-        values = self.system.values.flat[self.setting.terms.table.place[self.inside]]
-        return self.setting.terms.by_edge(self.inside, values * self.per_slope)
+        return self.setting.terms.by_edge(self.inside, self.sizes * self.per_slope)
 
     @property
     def graph(self) -> np.ndarray:
@@ -103,9 +107,12 @@ class Fit:
 
     @cached_property
     def inverted(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each regime's Σ⁻¹, and the deviance of one of its cells; inf if Σ is no covariance."""
+        """Each regime's Σ⁻¹, and the deviance of one of its cells; inf if Σ is no covariance, or
+        that of the undisturbed system, which the wells' errors follow."""
         m = self.setting.moments
-        precisions, logs = invert(self.system.covariances[:-1], m.varies)
+        with np.errstate(over="ignore", invalid="ignore"):  # of a wild step, which is then refused
+            precisions, logs = invert(self.system.covariances, self.system.varies)
+        precisions, logs = precisions[:-1], logs[:-1] if logs[-1] < np.inf else logs[:-1] + np.inf
         return precisions, logs + np.einsum("gij,gij->g", precisions, m.covariances) - m.saturated
 
     @cached_property
@@ -114,8 +121,7 @@ class Fit:
         setting, table, k = self.setting, self.setting.terms.table, self.members
         expected, absent = setting.expected, setting.terms.sizes - k
         choice = betaln(expected, 1) - betaln(expected + k, absent + 1)
-        apart = self.system.values.flat[table.place[self.inside]] - table.centre[self.inside]
-        prior = apart**2 @ setting.precision[self.inside] / 2
+        prior = (self.sizes - table.centre[self.inside]) ** 2 @ setting.precision[self.inside] / 2
         prices = setting.prices[self.inside].sum() + setting.layout.strengths.prices.sum()
         return choice.sum() + prices + prior + self.system.echo
 
@@ -173,7 +179,7 @@ class Fit:
         """One step of Fisher scoring, cut short until it gains, in the kinds from `first` on."""
         table = self.setting.terms.table
         free = table.kind[self.inside] >= first
-        aim = self.system.values.flat[table.place[self.inside]]
+        aim = self.sizes.copy()
         _, aim[free], failed = lapack.dposv(*self.equations(self.inside[free]), overwrite_a=True)
         for length in () if failed else (1, 0.5, 0.2, 0.05):
             if (moved := self.moved(self.inside, aim, length)).value < self.value:
@@ -231,6 +237,11 @@ class Fit:
         """The covariance of a well's mean, beyond what sampling its cells gives."""
         m, wells = self.setting.moments, self.setting.dispersion.wells
         return (wells.covariance - wells.cells / m.cells) * m.replicated
+
+    @property
+    def factors(self) -> int:
+        """Those that reach three variables; fewer are noise, or a pair."""
+        return sum(int(np.sum(self.has(kind).sum(1) >= 3)) for kind in (Kind.SIZE, Kind.STATE))
 
     @property
     def hints_at_factor(self) -> bool:

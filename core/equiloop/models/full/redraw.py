@@ -4,11 +4,25 @@ Like a random half, a redraw lies as far from the data as the data lie from the 
 it does not share the errors of the wells.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from equiloop.models.full.fit import Fit
+from equiloop.models.full.selection import Neighbourhood, climb_near
+from equiloop.models.full.terms import Kind
+
+
+def optima_of_redraws(
+    fit: Fit, streams: list[np.random.Generator], rounds: int
+) -> Iterator[Neighbourhood]:
+    """They share the first round's information, so its shortlist can be long. Which noises a
+    reagent changes is not chosen anew: that says little of edges, and takes many rounds."""
+    if near := Neighbourhood.of(fit.under(fit.setting.without(Kind.SPREAD)), wide=True):
+        fits = (redrawn(near.fit, rng) for rng in streams)
+        starts = (near.about(new) for new in fits if new.value < np.inf)
+        yield from filter(None, (climb_near(start, rounds) for start in starts))
 
 
 def redrawn(fit: Fit, rng: np.random.Generator) -> Fit:

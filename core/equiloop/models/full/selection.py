@@ -70,9 +70,8 @@ class Neighbourhood:
             return None
         setting, table, p = fit.setting, fit.setting.terms.table, len(fit.inside)
         listed = np.r_[fit.inside, shortlist(fit, wide)]
-        swept, value = fit.equations(listed)
-        now = fit.system.values.flat[table.place[fit.inside]]
-        pull = value[:p] - swept[:p, :p] @ now
+        swept, target = fit.equations(listed)
+        pull = target - fit.sizes @ swept[:p]
         root, failed = lapack.dpotrf(swept[:p, :p], lower=True)
         if failed:
             return None
@@ -80,10 +79,8 @@ class Neighbourhood:
         whitened = blas.dtrmm(1, root, swept[p:, :p].T, lower=True)
         swept[p:, p:] -= whitened.T @ whitened
         cross = blas.dtrmm(1, root, whitened, lower=True, trans_a=True, overwrite_b=True)
-        inverse = root.T @ root
-        swept[:p, :p], swept[:p, p:], swept[p:, :p] = -inverse, cross, cross.T
-        value[p:] -= value[:p] @ cross
-        value[:p] = inverse @ value[:p]
+        swept[:p, :p], swept[:p, p:], swept[p:, :p] = -(root.T @ root), cross, cross.T
+        value, fall = _solved(fit, swept, pull)
         quadratic = Quadratic(
             swept,
             value,
@@ -100,7 +97,17 @@ class Neighbourhood:
             limit=setting.constraints.limit,
             acyclic=setting.constraints.acyclic,
         )
-        return cls(fit, listed, quadratic, float(pull @ (value[:p] - now)) / 2)
+        return cls(fit, listed, quadratic, fall)
+
+    def about(self, fit: Fit) -> "Neighbourhood":
+        """Of the same terms and values on other data. Only the pulls and the prices change."""
+        setting, q, inside = fit.setting, self.quadratic, fit.inside
+        pull = -slopes_and_curvatures(setting.recipe, fit.tangent, self.listed)[0]
+        apart = fit.sizes - setting.terms.table.centre[inside]
+        pull[: len(inside)] -= setting.precision[inside] * apart
+        value, fall = _solved(fit, q.swept, pull)
+        q = q._replace(value=value, held=q.held.copy(), prices=setting.prices[self.listed])
+        return Neighbourhood(fit, self.listed, q, fall)
 
     def copy(self) -> Quadratic:
         changing = "swept", "value", "inside", "held", "graph", "members"
@@ -130,7 +137,16 @@ class Neighbourhood:
         return fit if fit.value < self.fit.value else self.fit.step()
 
 
-def _rounds(fit: Fit, learn: bool) -> Iterator[tuple[Neighbourhood, bool, bool]]:
+def _solved(fit: Fit, swept: np.ndarray, pull: np.ndarray) -> tuple[np.ndarray, float]:
+    """A quadratic's `value` and `fall`, from the pull on each listed term."""
+    p = len(fit.inside)
+    step = -pull[:p] @ swept[:p]
+    return np.r_[fit.sizes, pull[p:]] + step, float(pull[:p] @ step[:p]) / 2
+
+
+def _rounds(
+    fit: Fit, learn: bool, near: Neighbourhood | None = None
+) -> Iterator[tuple[Neighbourhood, bool, bool]]:
     """Where each round ends, whether it changed any term, and whether its quadratic held.
 
     A round takes many steps at once. If the exact score refuses them it tries fewer, and a single
@@ -138,7 +154,7 @@ def _rounds(fit: Fit, learn: bool) -> Iterator[tuple[Neighbourhood, bool, bool]]
     """
     most = steps = len(fit.graph) + 5
     refused = np.zeros(len(fit.setting.free), bool)
-    while near := Neighbourhood.of(fit, wide=learn):
+    while near := near or Neighbourhood.of(fit, wide=learn):
         near.quadratic.held[refused[near.listed]] = True
         goal, doubts = fit.value - near.fall, 0
         while True:
@@ -159,9 +175,9 @@ def _rounds(fit: Fit, learn: bool) -> Iterator[tuple[Neighbourhood, bool, bool]]
         held, steps = held and len(taken) < steps, min(2 * steps, most)
         stuck = not len(taken) and fit.value - found.value < 1
         fit = dosed(found).dispersed() if learn else found
-        near = Neighbourhood(fit, near.listed, stepped, 0.0)
-        yield near, bool(len(taken)), held or stuck
-        del near, stepped  # they are large, and the next are made before these names are bound
+        listed, near = near.listed, None
+        yield Neighbourhood(fit, listed, stepped, 0.0), bool(len(taken)), held or stuck
+        del stepped  # it is large, and the next is made before this name is bound
 
 
 def climb(fit: Fit, rounds: int, learn: bool = False) -> Fit:
@@ -175,10 +191,10 @@ def climb(fit: Fit, rounds: int, learn: bool = False) -> Fit:
     return fit
 
 
-def climb_near(fit: Fit, rounds: int) -> Neighbourhood | None:
+def climb_near(start: Neighbourhood, rounds: int) -> Neighbourhood | None:
     """For a fit that starts near its optimum, where one quadratic that holds is enough."""
     left = rounds
-    for near, _, held in _rounds(fit, False):
+    for near, _, held in _rounds(start.fit, False, start):
         if held or (left := left - 1) <= 0:
             return near
         del near

@@ -79,9 +79,9 @@ def trace_effects(sample: Sample, draft: Draft, effects: Effects, j: int, acycli
     for v in range(d):
         summed[v] = 0.0
         for k in range(np.uint64(draft.owned[v] if draft.degree[v] else 0)):
-            own = np.uint64(draft.own[v, k])
-            at = np.uint64(length[own])
-            effects.altered[own, at], effects.shares[own, at] = v, _detour(draft, j, v, own)
+            c = draft.own[v, k]
+            own, at = np.uint64(c), np.uint64(length[c])
+            effects.altered[own, at], effects.shares[own, at] = v, _detour(draft, j, v, c)
             length[own] += 1
     for c in range(len(length) - 1):
         reached = False

@@ -1,6 +1,7 @@
 """The default server, whose Ray is its own: private, and with the results of a run without it."""
 
 import json
+import os
 import re
 import stat
 import subprocess
@@ -67,6 +68,14 @@ def test_ray_is_closed_to_other_users_of_the_machine(server, tmp_path):
     log = tmp_path / "log"
     attempt = launch(join, log, **PRIVATE, RAY_AUTH_MODE="disabled", HOME=tmp_path)
     assert attempt.wait(120) and "AuthenticationError" in log.read_text()
+
+
+def test_actors_are_in_the_servers_session_where_their_niceness_counts(server, dataset):
+    server.finish(server.submit(dataset, "check"))
+    processes = psutil.Process(server.process.pid).children(recursive=True)
+    actors = [process.pid for process in processes if process.name().startswith("ray::Actor")]
+    assert {os.getsid(actor) for actor in actors} == {os.getsid(server.process.pid)}
+    assert os.getpgid(server.process.pid) not in map(os.getpgid, actors)  # nor reached by Ctrl-C
 
 
 def test_nothing_listens_or_connects_beyond_loopback(server, dataset, network):

@@ -199,7 +199,7 @@ def _node(folder: Path, head: str, own: str, place: Place) -> Iterator[subproces
             stdin=subprocess.PIPE,
             stdout=file,
             stderr=file,
-            start_new_session=True,
+            process_group=0,
         )
     with node:
         while not (folder / "ray" / "ray_current_cluster").exists():

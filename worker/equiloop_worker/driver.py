@@ -84,7 +84,9 @@ class Driver:
                 env=os.environ | {"TMPDIR": temporary},
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
-                start_new_session=True,  # Ctrl-C is the server's to answer
+                # Ctrl-C is the server's to answer. A session of its own would do that too, but
+                # Linux would then weigh the actors as much as the server, however nice they are.
+                process_group=0,
             )
         for work in (self._send, self._listen):
             Thread(target=work, name="driver", daemon=True).start()

@@ -56,9 +56,9 @@ def serving(actors=2):
         yield server
 
 
-def upload_sachs(server):
+def upload_sachs(server, design="design.csv"):
     files = [("files", (file.name, file.read_bytes())) for file in (SACHS / "xls").iterdir()]
-    return server.upload([*files, ("design", ("design.csv", (SACHS / "design.csv").read_bytes()))])
+    return server.upload([*files, ("design", ("design.csv", (SACHS / design).read_bytes()))])
 
 
 def timed(server, dataset, kind, **options):
@@ -89,8 +89,12 @@ def peak_megabytes(process):
 
 def sachs(small):
     """The cost of scheduling and storage, the gain from a second actor, and an actor's memory."""
-    options, repeats = (FEW, 1) if small else ({}, 3)
-    study = read_study(SACHS / "xls", SACHS / "design.csv")
+    for design in ("design-all.csv", "design.csv"):
+        sachs_job(design, *((FEW, 1) if small else ({}, 3)))
+
+
+def sachs_job(design, options, repeats):
+    study = read_study(SACHS / "xls", SACHS / design)
 
     def alone():
         start = time.perf_counter()
@@ -103,11 +107,14 @@ def sachs(small):
     warm()
     runs = [alone() for _ in range(repeats)]
     bare, expected = statistics.median(took for took, _ in runs), runs[0][1]
-    show("a search of the Sachs data: a plain loop, with its files", f"{bare:.2f} s")
+    show(
+        f"a search of {len(study.conditions)} Sachs files: a plain loop, with its files",
+        f"{bare:.2f} s",
+    )
     seconds = {}
     for actors in (1, 2):
         with serving(actors) as server:
-            dataset = upload_sachs(server)
+            dataset = upload_sachs(server, design)
             timed(server, dataset, "search", **FEW)  # until the server has loaded its libraries
             runs = [timed(server, dataset, "search", **options) for _ in range(repeats)]
             seconds[actors] = statistics.median(took for _, took in runs)

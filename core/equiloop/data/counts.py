@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from equiloop.data.study import DEPTH, Condition, Study
+from equiloop.data.wells import regress_out, within_wells
 
 LEAST_DEPTH = 0.01
 """Of the median. An emptier cell is taken to have so much."""
@@ -53,9 +53,12 @@ def normalized(study: Study) -> tuple[list[np.ndarray], Counting]:
     for c, x, s in zip(conditions, cells, depths, strict=True):
         steps = c.cells * (x - np.log1p(np.maximum(c.cells - 1, 0) / s[:, None]))
         gain, counted = gain + steps.sum(0), counted + (1 / s) @ steps
-    regress_out(cells, [np.log(s)[:, None] ** [1, 2] for s in depths], conditions)
+    regress_out(
+        cells, [np.log(s)[:, None] ** [1, 2] for s in depths], [c.wells for c in conditions]
+    )
     for c, x, s in zip(conditions, cells, depths, strict=True):
-        rate, together = rate + (1 / s) @ c.cells, together + (1 / s) @ (c.cells * within(x, c))
+        rate += (1 / s) @ c.cells
+        together += (1 / s) @ (c.cells * within_wells(x, c.wells))
     total = sum(map(len, cells))
     freedom = max(total - sum(c.wells.max(initial=-1) + 1 for c in conditions), 1)
     gain = np.maximum(gain / total, 1e-9)
@@ -66,25 +69,3 @@ def normalized(study: Study) -> tuple[list[np.ndarray], Counting]:
     depth = sum(np.sum(c.covariates.get(DEPTH, np.inf)) for c in conditions)
     covered = sum(c.cells.sum() for c in conditions) / max(depth, 1)
     return cells, Counting(gain, np.log1p(bend * linear) / bend, covered)
-
-
-def well_means(values: np.ndarray, condition: Condition) -> np.ndarray:
-    wells, sizes = condition.wells, np.bincount(condition.wells)
-    shares = 1 / sizes[wells], (wells, np.arange(len(wells)))
-    return csr_array(shares, (len(sizes), len(wells))) @ values
-
-
-def within(values: np.ndarray, condition: Condition) -> np.ndarray:
-    return values - well_means(values, condition)[condition.wells]
-
-
-def regress_out(
-    cells: list[np.ndarray], covariates: list[np.ndarray], conditions: Sequence[Condition]
-) -> None:
-    """In place, a condition at a time. Slopes come from within wells, where no reagent acts."""
-    centred = [within(z, c) for z, c in zip(covariates, conditions, strict=True)]
-    products = sum(z.T @ x for z, x in zip(centred, cells, strict=True))
-    slopes = np.linalg.lstsq(sum(z.T @ z for z in centred), products)[0]
-    mean = np.vstack(covariates).mean(0)
-    for x, z in zip(cells, covariates, strict=True):
-        x -= (z - mean) @ slopes

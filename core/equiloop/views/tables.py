@@ -5,7 +5,6 @@ import math
 import re
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 FORMAT = 1

@@ -8,6 +8,7 @@ from scipy.special import chdtri
 
 from equiloop.data.gaps import has_gaps
 from equiloop.data.study import DEPTH, Condition, Study, coded
+from equiloop.data.wells import regress_out, within_wells
 from equiloop.models.full.filling import at_limit, below_limits, with_missing_drawn
 from equiloop.models.full.layout import enough_cells
 from equiloop.models.full.strata import Strata
@@ -57,7 +58,8 @@ class Cells:
         mended = strata.levelled(values)
         if conditions[0].covariates:
             covariates = np.vstack([covariate_terms(c) for c in conditions])[order]
-            mended = without_covariates(mended, strata.levelled(covariates), well)
+            groups = well if has_cells(well) else 0 * well
+            regress_out([mended := mended.copy()], [strata.levelled(covariates)], [groups])
         np.copyto(mended, values, where=clamped)
         kept = ~strays(mended, well, study.treatments[condition[well]])
         freedom = np.maximum(np.bincount(well[kept], 1 - strata.spent[kept]) - 1, 0)
@@ -98,23 +100,6 @@ def covariate_terms(condition: Condition) -> np.ndarray:
     given = dict(condition.covariates)
     depth = [np.log1p(np.maximum(given.pop(DEPTH), 0))] if DEPTH in given else []
     return np.column_stack([*given.values(), *depth, *np.square(depth)])
-
-
-def well_means(cells: np.ndarray, well: np.ndarray) -> np.ndarray:
-    sizes = np.bincount(well)
-    return np.add.reduceat(cells, np.cumsum(sizes) - sizes) / sizes[:, None]
-
-
-def within_wells(cells: np.ndarray, well: np.ndarray) -> np.ndarray:
-    return cells - well_means(cells, well)[well]
-
-
-def without_covariates(cells: np.ndarray, covariates: np.ndarray, well: np.ndarray) -> np.ndarray:
-    """Slopes come from within the wells, where no reagent confounds them, if wells have cells."""
-    covariates = covariates - covariates.mean(0)
-    groups = well if has_cells(well) else np.zeros_like(well)
-    slopes = np.linalg.lstsq(within_wells(covariates, groups), within_wells(cells, groups))[0]
-    return cells - covariates @ slopes
 
 
 def strays(cells: np.ndarray, well: np.ndarray, treatment: np.ndarray) -> np.ndarray:

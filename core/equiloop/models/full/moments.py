@@ -12,7 +12,8 @@ from scipy.linalg import orth
 from scipy.special import digamma, expit
 
 from equiloop.data.study import Study
-from equiloop.models.full.cleaning import Cells, well_means, within_wells
+from equiloop.data.wells import well_means, within_wells
+from equiloop.models.full.cleaning import Cells
 from equiloop.models.full.filling import much_missing
 from equiloop.models.full.layout import Layout, enough_cells
 

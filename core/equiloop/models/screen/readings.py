@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from equiloop.data.counts import regress_out, well_means, within
 from equiloop.data.prepare import Prepared
 from equiloop.data.study import DEPTH, Condition
+from equiloop.data.wells import regress_out, well_means, within_wells
 from equiloop.models.full.cleaning import covariate_terms
 from equiloop.models.full.moments import batch_members
 from equiloop.models.full.strata import Strata
@@ -49,13 +49,13 @@ class Readings:
         owner = np.repeat(np.arange(len(cells)), [c.wells.max() + 1 for c in conditions])
         freedom = sizes - np.bincount(owner)
         squares = np.array(
-            [(within(x, c) ** 2).sum(0) for x, c in zip(cells, conditions, strict=True)]
+            [(within_wells(x, c.wells) ** 2).sum(0) for x, c in zip(cells, conditions, strict=True)]
         )
         variance = np.maximum(squares.sum(0) / freedom.sum(), 1e-12)
         # Shallow cells are noisier, and so are mixtures of hit and escaping cells.
         noisier = ((squares / variance).mean(1) + 1) / (freedom + 1)
 
-        wells = np.vstack([well_means(x, c) for x, c in zip(cells, conditions, strict=True)])
+        wells = np.vstack([well_means(x, c.wells) for x, c in zip(cells, conditions, strict=True)])
         offsets, batches = _batch_offsets(wells, size, owner, conditions)
         means = _averages(wells - offsets, size, owner)
         scatter = wells - offsets - means[owner]
@@ -81,7 +81,7 @@ class Readings:
             common = common_shifts(shifts, errors)
         products = np.zeros((len(unit), len(unit)))
         for part in np.array_split(quiet, min(len(quiet), 20)):
-            x = np.vstack([within(cells[k], conditions[k]) for k in part]) * unit
+            x = np.vstack([within_wells(cells[k], conditions[k].wells) for k in part]) * unit
             products += x.T @ x
         return cls(
             means=means - common / unit,
@@ -116,7 +116,7 @@ def without_covariates(prepared: Prepared) -> list[np.ndarray]:
     cells = np.split(strata.levelled(np.vstack(cells)), ends)
     if names:
         terms = strata.levelled(np.vstack([covariate_terms(c) for c in conditions]))
-        regress_out(cells, np.split(terms, ends), conditions)
+        regress_out(cells, np.split(terms, ends), [c.wells for c in conditions])
     return cells
 
 

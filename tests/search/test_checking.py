@@ -47,6 +47,14 @@ def test_an_edge_names_the_reagents_that_moved_it():
     assert result.unexplained_share < result.noise_share < 0.03
 
 
+def test_edges_rest_on_reagents_in_a_study_with_no_control():
+    given = [(name,) for name in DRUGS]
+    result = equiloop.search(*measured(given=given, well=0.05), **QUICK)
+    edges = result.edges.set_index(["cause", "effect"])
+    assert set(edges.reagents["Pi3k", "Akt"].split("; ")) == {"anti-Pi3k", "anti-Ras"}
+    assert "anti-Akt" in edges.reagents["Akt", "S6"]
+
+
 def test_an_edge_of_unknown_direction_is_half_a_false_one():
     x = np.random.default_rng(0).normal(size=(2000, 2)) @ [[1, 1], [0, 1]]
     runs = (equiloop.search(observed(x), seed=seed, **QUICK) for seed in range(20))

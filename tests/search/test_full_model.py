@@ -5,9 +5,12 @@ import pandas as pd
 import pytest
 
 import equiloop
+from equiloop.analyses.search.options import SearchOptions
 from equiloop.basics.errors import InputError
 from equiloop.basics.options import GraphOptions
 from equiloop.data.edges import adjacency
+from equiloop.models.full.redraw import optima_of_redraws
+from equiloop.models.full.setting import UNSUPPORTED
 from equiloop.simulate import System, Treatment, screen, simulate
 from equiloop.structure.posing import pose
 from equiloop.structure.refine import best_fit
@@ -130,6 +133,17 @@ def test_bulk_samples(donors):
     knockdowns = {f"si{t}": [Treatment(t, "mechanism", -15.0)] for t in system.variables}
     result = search(*measured(system, knockdowns, donors=donors, cells=1, donor=0.5))
     assert len(likely(result) ^ set(system.graph)) <= (3 if donors == 1 else 0)
+
+
+def test_a_redraw_that_bars_an_edge_still_ends_at_an_optimum():
+    system = System.random(16, loops=1, seed=2)
+    knockdowns = {f"si{t}": [Treatment(t, "mechanism", -8.0)] for t in system.variables}
+    study = equiloop.read_study(*measured(system, knockdowns, donors=1, cells=1))
+    rng = np.random.default_rng(0)
+    fit = best_fit(pose(study, SearchOptions(transform="none")).setting, 4, rng)
+    ends = [near.fit for near in optima_of_redraws(fit, rng.spawn(60), 20)]
+    assert sum(end.setting.prices[fit.inside].max() >= UNSUPPORTED for end in ends) >= 10
+    assert max(end.value - end.settled().value for end in ends) < 15
 
 
 def test_a_few_bright_cells_make_no_edge():

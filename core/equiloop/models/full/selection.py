@@ -20,7 +20,8 @@ MOST_NEAR = 200
 """Candidate edges between variables two steps apart. Hubs make thousands; memory is the square."""
 LEAST_GAIN = 0.2
 FORESEEN = 0.15
-"""A quadratic that misses the exact change by a smaller share of it, and 1 more, can be trusted."""
+"""A quadratic that misses the exact change by a smaller share of it, and 1 more, can be trusted.
+A change counts as 1 a term at most, twice a redraw's: a greater one would excuse any miss."""
 RESCUES = 3
 """Steps of fitting for a trial that starts worse, while each closes over half of the gap."""
 MOST_DOUBTS = 4
@@ -171,7 +172,8 @@ def _rounds(
                 doubts += 1
             steps = max(min(steps, len(taken)) // 3, 1)
             del stepped
-        held = abs(found.value - goal - change) < 1 + FORESEEN * (near.fall - change)
+        foreseen = min(near.fall - change, len(fit.inside))
+        held = abs(found.value - goal - change) < 1 + FORESEEN * foreseen
         held, steps = held and len(taken) < steps, min(2 * steps, most)
         stuck = not len(taken) and fit.value - found.value < 1
         fit = dosed(found).dispersed() if learn else found

@@ -21,6 +21,8 @@ def support(fit: Fit, causes: np.ndarray, effects: np.ndarray, slopes: np.ndarra
     s, m, layout = fit.system, fit.setting.moments, fit.setting.layout
     given, equations = layout.exposed[:, layout.is_reagent], np.eye(len(s.slopes)) - s.slopes
     weighed, shifts = m.weigh(given), np.where(m.measured, m.shifts, s.levels)
+    if given.any(1).all():  # with no control, the conditions' median serves as one
+        weighed += np.outer(m.weights, m.weights @ given) / (2 * m.weights.sum())
     inverse = np.linalg.inv(given.T @ weighed + VAGUE * np.eye(given.shape[1]))
     acting, left, whole = (
         inverse @ (weighed.T @ x)

@@ -24,7 +24,7 @@ def corrected_sample(fit: Fit, found_targets: bool, shifts: bool) -> Sample:
     m, layout, regime, exposed = s.moments, s.layout, s.layout.regime, s.layout.exposed
     counts = dispersion.counts * min(FIRST_CELLS * len(fit.graph) / dispersion.counts.sum(), 1)
     cells = np.maximum(counts[regime] * m.weights / np.bincount(regime, m.weights)[regime], 1)
-    whiten = np.linalg.pinv(m.roots)
+    whiten = m.inverse_roots
     left, vectors = np.linalg.eigh(np.eye(len(fit.graph)) - whiten @ s.measurement @ whiten.mT)
     roots = m.roots @ vectors * np.sqrt(np.maximum(left, LEAST_LEFT))[:, None]
     covariances = roots @ roots.mT + 1e-9 * np.eye(len(fit.graph))

@@ -81,6 +81,10 @@ class Moments:
         return roots * self.varies[:, :, None]
 
     @cached_property
+    def inverse_roots(self) -> np.ndarray:
+        return np.linalg.pinv(self.roots)
+
+    @cached_property
     def saturated(self) -> np.ndarray:
         """The least that log det Σ + tr(Σ⁻¹ S) can be, in each regime that is judged."""
         padded = self.covariances + np.eye(self.varies.shape[1]) * ~self.varies[:, None]

@@ -19,12 +19,12 @@ SHORTLIST = 3
 MOST_NEAR = 200
 """Candidate edges between variables two steps apart. Hubs make thousands; memory is the square."""
 LEAST_GAIN = 0.2
-FORESEEN = 0.15
+FORESEEN = 0.25
 """A quadratic that misses the exact change by a smaller share of it, and 1 more, can be trusted.
 A change counts as 1 a term at most, twice a redraw's: a greater one would excuse any miss."""
 RESCUES = 3
 """Steps of fitting for a trial that starts worse, while each closes over half of the gap."""
-MOST_DOUBTS = 4
+MOST_DOUBTS = 2
 """A round ends when the exact score has refused so many single steps."""
 
 

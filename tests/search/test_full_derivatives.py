@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.special import ndtr
 
 import equiloop
 from equiloop.data.prepare import standardized
 from equiloop.models.constraints import Constraints
 from equiloop.models.full.fit import Fit
 from equiloop.models.full.moments import Measured
-from equiloop.models.full.redraw import redrawn
+from equiloop.models.full.redraw import draws, redrawn
 from equiloop.models.full.rewrites import Equations, rewritten, walk
 from equiloop.models.full.selection import Neighbourhood, climb
 from equiloop.models.full.setting import Setting
@@ -112,7 +113,7 @@ def test_the_quadratic_foresees_what_one_more_term_gains():
 def test_a_borrowed_quadratic_foresees_what_a_redraws_own_does(seed):
     setting = setting_of(*measured(well=0.1))
     fit = climb(with_slopes(setting, np.zeros((8, 8))), 20).dispersed().settled()
-    new = redrawn(fit, np.random.default_rng(seed))
+    new = redrawn(fit, draws(fit, 1, np.random.default_rng(seed))[0])
     borrowed, own = Neighbourhood.of(fit, wide=True).about(new), Neighbourhood.of(new)
     assert borrowed.fall > 5
     assert borrowed.fall == pytest.approx(own.fall, rel=0.05)
@@ -121,6 +122,16 @@ def test_a_borrowed_quadratic_foresees_what_a_redraws_own_does(seed):
     edges = borrowed.quadratic.cause[here] >= 0
     foreseen = changes(borrowed.quadratic)[here[edges]], changes(own.quadratic)[there[edges]]
     assert foreseen[0] == pytest.approx(foreseen[1], rel=0.1, abs=0.5)
+
+
+def test_each_shifts_errors_are_normal_and_even_whatever_was_drawn_before(crowded):
+    fresh, used = np.random.default_rng(1), np.random.default_rng(1)
+    used.random(7)
+    normals, again = (np.array([d.normals for d in draws(crowded, 25, r)]) for r in (fresh, used))
+    assert np.array_equal(normals, again)
+    assert (np.sort(np.floor(25 * ndtr(normals)), axis=0).T == np.arange(25)).all()
+    correlations = np.corrcoef(normals.reshape(25, -1).T)[np.triu_indices(normals[0].size, 1)]
+    assert correlations.std() == pytest.approx(24**-0.5, rel=0.1)
 
 
 def test_a_system_with_no_covariance_at_rest_has_no_score():

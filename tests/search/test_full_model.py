@@ -9,7 +9,7 @@ from equiloop.analyses.search.options import SearchOptions
 from equiloop.basics.errors import InputError
 from equiloop.basics.options import GraphOptions
 from equiloop.data.edges import adjacency
-from equiloop.models.full.redraw import optima_of_redraws
+from equiloop.models.full.redraw import draws, optima_of_redraws
 from equiloop.models.full.setting import UNSUPPORTED
 from equiloop.simulate import System, Treatment, screen, simulate
 from equiloop.structure.posing import pose
@@ -141,7 +141,7 @@ def test_a_redraw_that_bars_an_edge_still_ends_at_an_optimum():
     study = equiloop.read_study(*measured(system, knockdowns, donors=1, cells=1))
     rng = np.random.default_rng(0)
     fit = best_fit(pose(study, SearchOptions(transform="none")).setting, 4, rng)
-    ends = [near.fit for near in optima_of_redraws(fit, rng.spawn(60), 20)]
+    ends = [near.fit for near in optima_of_redraws(fit, draws(fit, 60, rng), 20)]
     assert sum(end.setting.prices[fit.inside].max() >= UNSUPPORTED for end in ends) >= 10
     assert max(end.value - end.settled().value for end in ends) < 15
 

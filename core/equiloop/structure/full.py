@@ -23,7 +23,7 @@ from equiloop.models.full.filling import much_missing
 from equiloop.models.full.fit import Fit
 from equiloop.models.full.moments import Measured
 from equiloop.models.full.posterior import beliefs, slope_spread
-from equiloop.models.full.redraw import optima_of_redraws
+from equiloop.models.full.redraw import draws, optima_of_redraws
 from equiloop.models.full.responses import dose_tables
 from equiloop.models.full.selection import Neighbourhood
 from equiloop.models.full.setting import Setting
@@ -219,11 +219,11 @@ def _in_turn(fits: list[Fit], rng: np.random.Generator) -> Iterator[Fit]:
 
 def _followed(fits: list[Fit], unit: Unit, rng: np.random.Generator) -> Iterator[Neighbourhood]:
     """The optimum on each redraw, unless its fit is degenerate."""
-    draws = defaultdict(list)  # each has a stream of its own, which no rounding in a search moves
-    for own, fit in zip(rng.spawn(len(unit.subsamples)), _in_turn(fits, rng), strict=False):
-        draws[fit].append(own)
-    for fit, streams in draws.items():
-        yield from optima_of_redraws(fit, streams, unit.subsample_restarts)
+    every, by_start = draws(fits[0], len(unit.subsamples), rng), defaultdict(list)
+    for draw, fit in zip(every, _in_turn(fits, rng), strict=False):
+        by_start[fit].append(draw)
+    for fit, own in by_start.items():
+        yield from optima_of_redraws(fit, own, unit.subsample_restarts)
 
 
 def _graph_of(fit: Fit) -> tuple[np.ndarray, np.ndarray]:

@@ -129,7 +129,7 @@ def test_each_shifts_errors_are_normal_and_even_whatever_was_drawn_before(crowde
     used.random(7)
     normals, again = (np.array([d.normals for d in draws(crowded, 25, r)]) for r in (fresh, used))
     assert np.array_equal(normals, again)
-    assert (np.sort(np.floor(25 * ndtr(normals)), axis=0).T == np.arange(25)).all()
+    assert (np.arange(25) == np.sort(np.floor(25 * ndtr(normals)), axis=0).T).all()
     correlations = np.corrcoef(normals.reshape(25, -1).T)[np.triu_indices(normals[0].size, 1)]
     assert correlations.std() == pytest.approx(24**-0.5, rel=0.1)
 

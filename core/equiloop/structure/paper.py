@@ -58,13 +58,17 @@ class PaperProblem(Problem):
     def halves(self) -> Halves:
         return Halves.of(self.study)
 
+    @cached_property
+    def _nothing(self) -> Ensemble:
+        return Ensemble.empty(len(self.study.variables))
+
     def units(self, restarts: int, subsamples: int, subsample_restarts: int) -> list[Unit]:
         halves = [Unit(k, 0, range(k, k + 1), subsample_restarts) for k in range(subsamples)]
         sizes = (min(BATCH, restarts - done) for done in range(0, restarts, BATCH))
         return halves + [Unit(k, size, range(0), 0) for k, size in enumerate(sizes)]
 
     def search(self, unit: Unit, limit: int | None = None) -> Found:
-        nothing = Ensemble.empty(len(self.study.variables))
+        nothing = self._nothing
         if unit.subsamples:
             half = self._search_half(unit)
             return Found(nothing, half, half.expected()[None][: len(half.weights)], {})

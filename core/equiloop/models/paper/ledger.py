@@ -1,6 +1,7 @@
 """What a search remembers, and its exact scores, component by component."""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -43,11 +44,15 @@ class Ledger(NamedTuple):
     @classmethod
     def empty(cls, d: int, conditions: int) -> "Ledger":
         rows = min(max(ROWS_AN_EDGE << (d * d).bit_length(), FEWEST_ROWS), MOST_ROWS)
-        rng = np.random.default_rng(0)
-        bits = rng.integers(1, 2**63, (d, d)), rng.integers(1, 2**63, (3, conditions))
         shapes = (rows, VERDICT), rows, rows
         memos = (Memo(np.zeros(rows, np.int64), np.empty(shape)) for shape in shapes)
-        return cls(*bits, np.zeros((d, d), np.int64), *memos)
+        return cls(*_random_bits(d, conditions), np.zeros((d, d), np.int64), *memos)
+
+
+@lru_cache(maxsize=1)
+def _random_bits(d: int, conditions: int) -> tuple[np.ndarray, np.ndarray]:
+    rng = np.random.default_rng(0)
+    return rng.integers(1, 2**63, (d, d)), rng.integers(1, 2**63, (3, conditions))
 
 
 @inlined_kernel

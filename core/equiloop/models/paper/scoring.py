@@ -27,10 +27,10 @@ from equiloop.numerics.kernels import inlined_kernel, inner_kernel, lean_kernel
 
 LINEAR = Tuning(draft_error=2.0, exact_work=10_000.0, trusts_loops=True, restarts_make_loops=True)
 """The draft errs only in how uncertain a loop's slopes are, so a few exact scores suffice."""
-NONLINEAR = Tuning(300.0, 85_000.0, trusts_loops=False, restarts_make_loops=False)
+NONLINEAR = Tuning(300.0, 75_000.0, trusts_loops=False, restarts_make_loops=False)
 """A loop's slopes differ by condition, and on real data the draft misses hundreds. The work is what
 keeps a job within ten times the linear one."""
-THOROUGH = NONLINEAR._replace(exact_work=6 * NONLINEAR.exact_work, restarts_make_loops=True)
+THOROUGH = NONLINEAR._replace(exact_work=7 * NONLINEAR.exact_work, restarts_make_loops=True)
 """Loops made on the draft's word lead to other optima, and need more mending."""
 SECH_WORK = 4
 """Times the work, since every fit reads the cells."""

@@ -87,7 +87,7 @@ class Treatments:
 
     def draws(self, fit: Fit, count: int, rng: np.random.Generator) -> Iterator[Draw]:
         """From the posterior of a fit in the setting of `best`, in pairs that lie opposite."""
-        values = fit.system.values.flat[fit.setting.terms.table.place[fit.inside]]
+        values = fit.sizes
         root = np.linalg.cholesky(fit.equations(fit.inside)[0])
         steps = solve_triangular(root.T, paired_normals(count, values.shape, rng).T).T
         left, shape = self.leftover, (len(self.doses), len(fit.graph))
